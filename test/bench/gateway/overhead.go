@@ -145,7 +145,7 @@ func (b *bench) judge(w workload, results map[string]sample) {
 
 // addRatio takes a limit of zero for a peer that is shown only for comparison.
 func (b *bench) addRatio(measure string, value float64, peer string, peerValue, limit float64) {
-	row := report.Row{Measure: measure, Unit: "ms", Value: value, Peer: peer, PeerValue: peerValue, Target: "none", Met: true}
+	row := report.Row{Measure: measure, Unit: "ms", Value: value, Peer: peer, PeerValue: peerValue}
 	if limit > 0 {
 		row.Target, row.Met = fmt.Sprintf("at most %g times the peer", limit), value <= limit*peerValue
 	}

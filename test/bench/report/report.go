@@ -14,7 +14,7 @@ import (
 	"text/tabwriter"
 )
 
-// Row is one target and what was measured against it.
+// Row is one measurement, and the target that it is held to.
 type Row struct {
 	Measure string  `json:"measure"`
 	Unit    string  `json:"unit"`
@@ -22,19 +22,24 @@ type Row struct {
 	// Peer names what Value is compared with. Without it, PeerValue is left out.
 	Peer      string  `json:"peer,omitempty"`
 	PeerValue float64 `json:"peerValue"`
-	Target    string  `json:"target"`
-	Met       bool    `json:"met"`
+	// Target is empty for a row that only informs. Met is then left out.
+	Target string `json:"target,omitempty"`
+	Met    bool   `json:"met"`
 }
 
-// MarshalJSON keeps a peer's value of zero, and drops the field where there is no peer.
+// MarshalJSON drops the fields that do not apply, and keeps the zero values of those that do.
 func (r Row) MarshalJSON() ([]byte, error) {
 	type fields Row
 	out := struct {
 		fields
 		PeerValue *float64 `json:"peerValue,omitempty"`
+		Met       *bool    `json:"met,omitempty"`
 	}{fields: fields(r)}
 	if r.Peer != "" {
 		out.PeerValue = &r.PeerValue
+	}
+	if r.Target != "" {
+		out.Met = &r.Met
 	}
 	return json.Marshal(out)
 }
@@ -75,14 +80,17 @@ func table(rows []Row) []byte {
 	w := tabwriter.NewWriter(&out, 0, 0, 3, ' ', 0)
 	_, _ = fmt.Fprintln(w, "MEASURE\tVALUE\tPEER\tTARGET\tMET")
 	for _, r := range rows {
-		peer, met := "-", "NO"
+		peer, target, met := "-", "-", "-"
 		if r.Peer != "" {
 			peer = r.Peer + ": " + quantity(r.PeerValue, r.Unit)
 		}
-		if r.Met {
-			met = "yes"
+		if r.Target != "" {
+			target, met = r.Target, "NO"
+			if r.Met {
+				met = "yes"
+			}
 		}
-		_, _ = fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", r.Measure, quantity(r.Value, r.Unit), peer, r.Target, met)
+		_, _ = fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\n", r.Measure, quantity(r.Value, r.Unit), peer, target, met)
 	}
 	_ = w.Flush() // Writing to memory cannot fail.
 	return out.Bytes()
