@@ -12,25 +12,34 @@ package claudecode
 import (
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 )
 
 // Path returns the pinned Claude Code: bin/claude under $TRYSAIL_TOOLS, or else
-// under the checkout's bin/tools. It skips the test if that is not installed, or
-// if Main could not cut the process off from the network.
+// under the checkout's bin/tools. If that is not installed, or Main could not cut
+// the process off from the network, it skips the test, or under CI=true fails it.
 func Path(t testing.TB) string {
 	t.Helper()
 	if !mainRan {
 		t.Fatal("claudecode.Path needs a TestMain that calls claudecode.Main")
 	}
 	if notIsolated != nil {
-		t.Skipf("Claude Code runs only in a loopback-only network namespace: %v", notIsolated)
+		skipUnlessCI(t, "Claude Code runs only in a loopback-only network namespace: %v", notIsolated)
 	}
 	path := filepath.Join(toolsDir(t), "bin", "claude")
 	if _, err := os.Stat(path); err != nil {
-		t.Skipf("Claude Code is not installed; run hack/tools.sh claude: %v", err)
+		skipUnlessCI(t, "Claude Code is not installed; run hack/tools.sh claude: %v", err)
 	}
 	return path
+}
+
+func skipUnlessCI(t testing.TB, format string, args ...any) {
+	t.Helper()
+	if ci, _ := strconv.ParseBool(os.Getenv("CI")); ci {
+		t.Fatalf(format, args...)
+	}
+	t.Skipf(format, args...)
 }
 
 // startDir is the package's directory, noted before any test can leave it.

@@ -2,6 +2,7 @@ package claudecode_test
 
 import (
 	"net"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -32,5 +33,15 @@ func TestClaudeCodeRuns(t *testing.T) {
 	cmd.Env = claudecode.Env(t)
 	if output, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(output), "Claude Code") {
 		t.Errorf("claude --version: %v: %s", err, output)
+	}
+}
+
+func TestMissingClaudeCodeFailsOnlyInCI(t *testing.T) {
+	for ci, want := range map[string]string{"": "--- SKIP", "false": "--- SKIP", "true": "--- FAIL"} {
+		cmd := exec.Command(os.Args[0], "-test.v", "-test.run=^TestClaudeCodeRuns$")
+		cmd.Env = append(os.Environ(), "CI="+ci, "TRYSAIL_TOOLS="+t.TempDir())
+		if output, err := cmd.CombinedOutput(); !strings.Contains(string(output), want) {
+			t.Errorf("with CI=%s: %v: %s; want %s", ci, err, output, want)
+		}
 	}
 }
