@@ -1,11 +1,14 @@
-// Package cluster drives the test cluster from a program that runs under `hack/cluster.sh exec`.
+// Package cluster drives the test cluster from a program that runs under `hack/cluster.sh exec`,
+// or another cluster that is named by its kubeconfig context.
 package cluster
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -20,13 +24,13 @@ import (
 	"trysail.dev/trysail/test/testenv/tools"
 )
 
-// The cluster's nodes.
+// The test cluster's nodes.
 const (
 	Node1 = "node1"
 	Node2 = "node2"
 )
 
-// The cluster's StorageClasses.
+// The test cluster's StorageClasses.
 const (
 	// SharedStorage is the default. Both nodes reach its volumes.
 	SharedStorage = "shared"
@@ -43,7 +47,7 @@ const (
 	FakeProviderImage = "localhost/fakeprovider:dev"
 )
 
-// Cluster is an administrator's connection to the test cluster.
+// Cluster is an administrator's connection to a cluster.
 type Cluster struct {
 	Config *rest.Config
 	// Client is uncached and knows Trysail's kinds.
@@ -51,8 +55,8 @@ type Cluster struct {
 	Clientset kubernetes.Interface
 	// RepoRoot is the checkout.
 	RepoRoot string
-
-	kubeconfig string
+	// Context is the kubeconfig context given to ConnectTo. It is empty for the test cluster.
+	Context string
 }
 
 // Connect connects to the test cluster, and never to another.
@@ -61,7 +65,32 @@ func Connect() (*Cluster, error) {
 	if !onControlPlaneNetwork(state) {
 		return nil, errors.New("this must run in the test cluster: `make cluster-up`, then `hack/cluster.sh exec COMMAND`")
 	}
-	c := &Cluster{kubeconfig: filepath.Join(state, "pki", "admin.conf")}
+	return connect("", filepath.Join(state, "pki", "admin.conf"))
+}
+
+// ConnectTo connects to the cluster of a context in the user's kubeconfig, whichever context is current.
+// It keeps a file in scratchDir.
+func ConnectTo(kubeContext, scratchDir string) (*Cluster, error) {
+	if kubeContext == "" {
+		return nil, errors.New("no kubeconfig context is named")
+	}
+	// The first file to name a current context wins, so no credential is copied and the user's files stay as they are.
+	selector := filepath.Join(scratchDir, "kubeconfig")
+	if err := clientcmd.WriteToFile(clientcmdapi.Config{CurrentContext: kubeContext}, selector); err != nil {
+		return nil, err
+	}
+	return connect(kubeContext, append([]string{selector}, clientcmd.NewDefaultClientConfigLoadingRules().Precedence...)...)
+}
+
+// connect also sets the environment, so that every program that this process starts talks to the same cluster.
+func connect(kubeContext string, kubeconfigs ...string) (*Cluster, error) {
+	if err := errors.Join(
+		os.Setenv(clientcmd.RecommendedConfigPathEnvVar, strings.Join(kubeconfigs, string(filepath.ListSeparator))),
+		os.Unsetenv("HELM_KUBECONTEXT"), os.Unsetenv("HELM_KUBEAPISERVER"),
+	); err != nil {
+		return nil, err
+	}
+	c := &Cluster{Context: kubeContext}
 	scheme, err := testenv.NewScheme()
 	if err != nil {
 		return nil, err
@@ -69,7 +98,11 @@ func Connect() (*Cluster, error) {
 	if c.RepoRoot, err = tools.RepoRoot(); err != nil {
 		return nil, err
 	}
-	if c.Config, err = clientcmd.BuildConfigFromFlags("", c.kubeconfig); err != nil {
+	kubeconfig, err := (&clientcmd.ClientConfigLoadingRules{Precedence: kubeconfigs}).Load()
+	if err != nil {
+		return nil, err
+	}
+	if c.Config, err = clientcmd.NewNonInteractiveClientConfig(*kubeconfig, kubeContext, &clientcmd.ConfigOverrides{}, nil).ClientConfig(); err != nil {
 		return nil, err
 	}
 	c.Config.QPS = -1
@@ -94,7 +127,7 @@ func (c *Cluster) Kubectl(args ...string) (string, error) { return c.KubectlWith
 
 // KubectlWithInput is Kubectl with the given standard input.
 func (c *Cluster) KubectlWithInput(stdin string, args ...string) (string, error) {
-	return tools.Run(stdin, "kubectl", append([]string{"--kubeconfig", c.kubeconfig}, args...)...)
+	return tools.Run(stdin, "kubectl", args...)
 }
 
 // PodLogs returns a container's log. The container may be empty if the pod has only one.
@@ -107,6 +140,30 @@ func (c *Cluster) PodLogs(ctx context.Context, namespace, pod, container string)
 		return result.Error()
 	})
 	return string(log), err
+}
+
+// Workers returns the names of the nodes that take ordinary pods, in order.
+func (c *Cluster) Workers(ctx context.Context) ([]string, error) {
+	nodes := &corev1.NodeList{}
+	if err := c.Client.List(ctx, nodes); err != nil {
+		return nil, err
+	}
+	repels := func(taint corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
+	var names []string
+	for _, node := range nodes.Items {
+		if !slices.ContainsFunc(node.Spec.Taints, repels) {
+			names = append(names, node.Name)
+		}
+	}
+	if len(names) == 0 {
+		return nil, errors.New("the cluster has no node without taints")
+	}
+	return names, nil
+}
+
+// LoadImages puts image archives on both nodes.
+func (c *Cluster) LoadImages(archives ...string) error {
+	return c.control(append([]string{"load"}, archives...)...)
 }
 
 // StopNode cuts a node's power. Its disk survives. Kubernetes notices after about 15 seconds.
@@ -125,6 +182,9 @@ func (c *Cluster) Heal(node string) error { return c.control("heal", node) }
 func (c *Cluster) RestartAPIServer() error { return c.control("restart-apiserver") }
 
 func (c *Cluster) control(args ...string) error {
+	if c.Context != "" {
+		return fmt.Errorf("%s works only on the test cluster, not on the context %s", args[0], c.Context)
+	}
 	_, err := tools.Run("", filepath.Join(c.RepoRoot, "hack", "cluster.sh"), args...)
 	return err
 }

@@ -43,9 +43,19 @@ func (t *tenant) profileOn(node string) *v1alpha1.AgentProfile {
 }
 
 var _ = Describe("A Device's env", Serial, func() {
+	var node1, node2 string
+
+	BeforeEach(func() {
+		workers := must(env.Workers(ctx))
+		if len(workers) < 2 && *kubeContext != "" {
+			Skip("needs two workers")
+		}
+		node1, node2 = workers[0], workers[1]
+	})
+
 	It("chooses the route, unless the profile's env overrides it", func() {
-		setDeviceEnv(cluster.Node1, bedrockByEnv.env...)
-		setDeviceEnv(cluster.Node2, gatewayByEnv.env...)
+		setDeviceEnv(node1, bedrockByEnv.env...)
+		setDeviceEnv(node2, gatewayByEnv.env...)
 		cases := []struct {
 			node       string
 			profileEnv []corev1.EnvVar
@@ -53,9 +63,9 @@ var _ = Describe("A Device's env", Serial, func() {
 			outage     outage
 			*tenant
 		}{
-			{node: cluster.Node1, on: bedrockByEnv, outage: tokensSpent},
-			{node: cluster.Node2, on: gatewayByEnv, outage: rateLimited},
-			{node: cluster.Node2, on: directByEnv, outage: overloaded,
+			{node: node1, on: bedrockByEnv, outage: tokensSpent},
+			{node: node2, on: gatewayByEnv, outage: rateLimited},
+			{node: node2, on: directByEnv, outage: overloaded,
 				profileEnv: []corev1.EnvVar{{Name: "ANTHROPIC_BASE_URL", Value: "https://" + fakeprovider.DirectHost}}},
 		}
 		for i := range cases {
@@ -73,11 +83,11 @@ var _ = Describe("A Device's env", Serial, func() {
 		}
 	})
 
-	DescribeTable("with a bad credential opens only that device's breaker, and the work finishes on the other",
+	DescribeTable("with a bad credential opens only that device's breaker, and the work finishes on the other", testClusterOnly,
 		func(storageClass string) {
 			const revoked, tasks = "made-up-revoked-key", 4
-			setDeviceEnv(cluster.Node1, corev1.EnvVar{Name: "ANTHROPIC_API_KEY", Value: revoked})
-			setDeviceEnv(cluster.Node2, directByEnv.env...)
+			setDeviceEnv(node1, corev1.EnvVar{Name: "ANTHROPIC_API_KEY", Value: revoked})
+			setDeviceEnv(node2, directByEnv.env...)
 			t := newTenant("bad-device")
 			profile := t.Profile()
 			profile.Spec.Storage.StorageClassName = &storageClass
@@ -90,14 +100,14 @@ var _ = Describe("A Device's env", Serial, func() {
 
 			for _, i := range upTo(tasks) {
 				task := t.finish(fmt.Sprint("work-", i), 0)
-				Expect(task.Status.LastRun().Device).To(Equal(cluster.Node2))
+				Expect(task.Status.LastRun().Device).To(Equal(node2))
 			}
 			Expect(t.routes()).To(ContainElement(And(
-				HaveField("Spec.Device", cluster.Node1),
+				HaveField("Spec.Device", node1),
 				HaveField("Status.State", v1alpha1.Open),
 				HaveField("Status.LastError.Class", "AuthenticationFailed"))))
 			Expect(t.routeHistory()).NotTo(ContainElement(And(
-				HaveField("Spec.Device", Not(Equal(cluster.Node1))), HaveField("Status.State", v1alpha1.Open))))
+				HaveField("Spec.Device", Not(Equal(node1))), HaveField("Status.State", v1alpha1.Open))))
 		},
 		Entry("on shared storage", cluster.SharedStorage),
 		Entry("on node-local storage", cluster.LocalStorage),
@@ -105,7 +115,7 @@ var _ = Describe("A Device's env", Serial, func() {
 
 	It("reaches a whole pool by label, and no other node", func() {
 		pool := &v1alpha1.Pool{Label: "example.org/pool", Value: "gateway"}
-		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: cluster.Node2}}
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node2}}
 		edit(node, func() { metav1.SetMetaDataLabel(&node.ObjectMeta, pool.Label, pool.Value) })
 		DeferCleanup(edit, node, func() { delete(node.Labels, pool.Label) })
 		device := &v1alpha1.Device{ObjectMeta: metav1.ObjectMeta{Name: "gateway-pool"}, Spec: v1alpha1.DeviceSpec{Pool: pool, Env: gatewayByEnv.env}}
@@ -114,8 +124,8 @@ var _ = Describe("A Device's env", Serial, func() {
 		awaitDevice(device)
 
 		inside, outside := newTenant("in-pool"), newTenant("no-pool")
-		inside.create(inside.profileOn(cluster.Node2), inside.Task("work", fakeprovider.Script{}))
-		profile := outside.profileOn(cluster.Node1)
+		inside.create(inside.profileOn(node2), inside.Task("work", fakeprovider.Script{}))
+		profile := outside.profileOn(node1)
 		profile.Spec.Env = directByEnv.env
 		outside.create(profile, outside.Task("work", fakeprovider.Script{}))
 

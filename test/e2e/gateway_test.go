@@ -94,7 +94,7 @@ var _ = Describe("A ModelGateway", func() {
 		Eventually(func() string { return t.trysail("cost", "--by", "key") }).Should(MatchRegexp(`ci\s.*\$0\.09`))
 	})
 
-	It("runs from the same manifests with trysail gateway, for trysail claude", func() {
+	It("runs from the same manifests with trysail gateway, for trysail claude", testClusterOnly, func() {
 		credentials := &corev1.Secret{}
 		Expect(t.Client.Get(ctx, client.ObjectKey{Name: stage.CredentialsSecret}, credentials)).To(Succeed())
 		home, address := GinkgoT().TempDir(), freeLoopbackAddress()

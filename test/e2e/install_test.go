@@ -56,7 +56,7 @@ var _ = Describe("With the agent's DaemonSet deleted", Serial, func() {
 	})
 })
 
-var _ = Describe("Trysail installs", Serial, Ordered, ContinueOnFailure, Label("install"), func() {
+var _ = Describe("Trysail installs", Serial, Ordered, ContinueOnFailure, Label("install"), testClusterOnly, func() {
 	var dist string
 
 	BeforeAll(func() {
@@ -64,7 +64,7 @@ var _ = Describe("Trysail installs", Serial, Ordered, ContinueOnFailure, Label("
 		Expect(os.CopyFS(dist, os.DirFS(inRepo("dist")))).To(Succeed(), "run make dist VERSION="+release)
 		runIn(dist, "sha256sum", "--check", "SHA256SUMS")
 		runIn(dist, "tar", "-xzf", fmt.Sprintf("trysail-%s-linux-%s.tar.gz", release, runtime.GOARCH))
-		runIn(dist, inRepo("hack/cluster.sh"), "load", "trysail-image-"+release+".tar", "claude-code-image-"+release+".tar")
+		Expect(env.LoadImages(filepath.Join(dist, "trysail-image-"+release+".tar"), filepath.Join(dist, "claude-code-image-"+release+".tar"))).To(Succeed())
 
 		must(env.Helm("uninstall", stage.Release))
 		DeferCleanup(installChart)

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1apply "k8s.io/client-go/applyconfigurations/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/podspec"
@@ -18,6 +17,14 @@ import (
 	"trysail.dev/trysail/test/fakeprovider"
 	"trysail.dev/trysail/test/stage"
 )
+
+func defaultStorageClass() *storagev1.StorageClass {
+	GinkgoHelper()
+	classes, class := &storagev1.StorageClassList{}, &storagev1.StorageClass{}
+	Expect(env.Client.List(ctx, classes)).To(Succeed())
+	Expect(classes.Items).To(ContainElement(HaveField("Annotations", HaveKeyWithValue("storageclass.kubernetes.io/is-default-class", "true")), class))
+	return class
+}
 
 var _ = Describe("A Task that cannot start says why, spends no attempt and starts once that is fixed", func() {
 	var t *tenant
@@ -68,8 +75,7 @@ var _ = Describe("A Task that cannot start says why, spends no attempt and start
 		profile.Spec.Storage.StorageClassName = &t.Namespace
 		t.createDirect(profile)
 		expectHeldUntil(v1alpha1.ReasonStorageClassNotFound, t.Namespace, func() {
-			class := &storagev1.StorageClass{}
-			Expect(env.Client.Get(ctx, client.ObjectKey{Name: cluster.SharedStorage}, class)).To(Succeed())
+			class := defaultStorageClass()
 			class.ObjectMeta = metav1.ObjectMeta{Name: t.Namespace}
 			Expect(env.Client.Create(ctx, class)).To(Succeed())
 			DeferCleanup(func() error { return env.Client.Delete(ctx, class) })

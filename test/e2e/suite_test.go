@@ -1,13 +1,15 @@
 //go:build e2e
 
-// Package e2e_test runs real Claude Code on the test cluster, with only the provider faked.
+// Package e2e_test runs real Claude Code on a cluster, with only the provider faked.
 // Each spec has a namespace of its own, so that specs run in parallel. One that touches
 // Devices, Nodes or the installation is Serial.
 package e2e_test
 
 import (
 	"context"
+	"flag"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -15,13 +17,19 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/format"
 
+	"trysail.dev/trysail/test/fakeprovider"
 	"trysail.dev/trysail/test/stage"
 )
 
 var (
 	ctx = context.Background()
 	env *stage.Stage
+
+	kubeContext = flag.String("context", "", "the kubeconfig context of a cluster to use in place of the test cluster")
 )
+
+// testClusterOnly marks a spec that controls the test cluster's nodes, or needs its network or StorageClasses.
+var testClusterOnly = Label("test-cluster")
 
 func TestE2E(t *testing.T) {
 	RegisterFailHandler(Fail)
@@ -32,11 +40,40 @@ func TestE2E(t *testing.T) {
 }
 
 var _ = SynchronizedBeforeSuite(func() {
-	env = must(stage.Connect())
+	connect()
+	if *kubeContext != "" {
+		borrowCluster()
+	}
 	Expect(env.InstallFake(ctx)).To(Succeed())
 	installChart()
-}, func() {
-	env = must(stage.Connect())
+}, connect)
+
+func connect() {
+	switch {
+	case env != nil:
+	case *kubeContext != "":
+		env = must(stage.ConnectTo(*kubeContext, GinkgoT().TempDir()))
+	default:
+		env = must(stage.Connect())
+	}
+}
+
+// borrowCluster refuses a cluster that is in use, and removes what the suite installs once it ends.
+func borrowCluster() {
+	Expect(env.Kubectl("get", "deployments", "--all-namespaces", "-o", "name", "-l", "app.kubernetes.io/name="+stage.Manager)).To(BeEmpty(),
+		"%s already runs Trysail, which the suite would replace", *kubeContext)
+	Expect(env.Kubectl("get", "namespace", fakeprovider.Namespace, "-o", "name", "--ignore-not-found")).To(BeEmpty(),
+		"%s already has a namespace that the suite would delete", *kubeContext)
+	DeferCleanup(func() {
+		must(env.Kubectl("delete", "namespace", fakeprovider.Namespace, "--ignore-not-found"))
+		must(env.Helm("uninstall", stage.Release, "--ignore-not-found", "--wait"))
+	})
+}
+
+var _ = BeforeEach(func() {
+	if *kubeContext != "" && slices.Contains(CurrentSpecReport().Labels(), testClusterOnly[0]) {
+		Skip("needs the test cluster")
+	}
 })
 
 func installChart() {

@@ -1,5 +1,5 @@
-// Package stage sets the test cluster up for a story: Trysail, the fake provider, a tenant's
-// namespace and the objects in it. Its callers run under `hack/cluster.sh exec`.
+// Package stage sets a cluster up for a story: Trysail, the fake provider, a tenant's
+// namespace and the objects in it. Callers of Connect run under `hack/cluster.sh exec`.
 //
 //	s, err := stage.Connect()
 //	err = s.InstallFake(ctx)
@@ -23,6 +23,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"trysail.dev/trysail/api/v1alpha1"
@@ -47,7 +48,7 @@ const (
 	patience         = 3 * time.Minute
 )
 
-// Stage is the test cluster and the servers in it.
+// Stage is a cluster and the servers in it.
 type Stage struct {
 	*cluster.Cluster
 	Fake fakeprovider.Client
@@ -64,6 +65,26 @@ func Connect() (*Stage, error) {
 		Cluster: c,
 		Fake:    fakeprovider.Client{URL: fakeprovider.ClusterURL},
 		Git:     gitserver.Client{URL: fakeprovider.ClusterURL},
+	}, nil
+}
+
+// ConnectTo connects as cluster.ConnectTo does. It reaches the fake through the API server,
+// since a cluster's Services are seldom reachable from outside.
+func ConnectTo(kubeContext, scratchDir string) (*Stage, error) {
+	c, err := cluster.ConnectTo(kubeContext, scratchDir)
+	if err != nil {
+		return nil, err
+	}
+	httpClient, err := rest.HTTPClientFor(c.Config)
+	if err != nil {
+		return nil, err
+	}
+	url := c.Clientset.CoreV1().RESTClient().Post().
+		Namespace(fakeprovider.Namespace).Resource("services").Name("fakeprovider:http").SubResource("proxy").URL().String()
+	return &Stage{
+		Cluster: c,
+		Fake:    fakeprovider.Client{URL: url, HTTP: httpClient},
+		Git:     gitserver.Client{URL: url, HTTP: httpClient},
 	}, nil
 }
 
@@ -114,7 +135,7 @@ func (s *Stage) Helm(args ...string) (string, error) {
 	return tools.Run("", "helm", append(args, "--namespace", SystemNamespace)...)
 }
 
-// AwaitTrysail waits until the manager is rolled out and, if the agent is installed, it is alive on every node.
+// AwaitTrysail waits until the manager is rolled out and, if the agent is installed, it is alive on every worker.
 func (s *Stage) AwaitTrysail(ctx context.Context) error {
 	if err := s.awaitRollout("deployment/" + Manager); err != nil {
 		return err
@@ -126,7 +147,11 @@ func (s *Stage) AwaitTrysail(ctx context.Context) error {
 		return err
 	}
 	return await(ctx, "the agents", func(ctx context.Context) error {
-		for _, node := range []string{cluster.Node1, cluster.Node2} {
+		workers, err := s.Workers(ctx)
+		if err != nil {
+			return err
+		}
+		for _, node := range workers {
 			device := &v1alpha1.Device{}
 			if err := s.Client.Get(ctx, client.ObjectKey{Name: node}, device); err != nil {
 				return err
