@@ -16,6 +16,7 @@ const (
 	log        control.Method[location, []LogEntry]     = controlPath + "log"
 	file       control.Method[location, string]         = controlPath + "file"
 	failPushes control.Method[pushSwitch, control.None] = controlPath + "fail-pushes"
+	holdPushes control.Method[pushSwitch, control.None] = controlPath + "hold-pushes"
 	accesses   control.Method[string, []Access]         = controlPath + "accesses"
 	knownHosts control.Method[string, string]           = controlPath + "known-hosts"
 )
@@ -29,7 +30,7 @@ type newCommit struct {
 
 type pushSwitch struct {
 	Repository string
-	Fail       bool
+	On         bool
 }
 
 func controlHandler(s *Server) http.Handler {
@@ -50,7 +51,10 @@ func controlHandler(s *Server) http.Handler {
 		return s.File(ctx, at.Repository, at.Ref, at.Path)
 	})
 	failPushes.Handle(mux, func(ctx context.Context, in pushSwitch) (control.None, error) {
-		return control.None{}, s.FailPushes(ctx, in.Repository, in.Fail)
+		return control.None{}, s.FailPushes(ctx, in.Repository, in.On)
+	})
+	holdPushes.Handle(mux, func(ctx context.Context, in pushSwitch) (control.None, error) {
+		return control.None{}, s.HoldPushes(ctx, in.Repository, in.On)
 	})
 	accesses.Handle(mux, s.Accesses)
 	knownHosts.Handle(mux, s.KnownHosts)
@@ -92,7 +96,12 @@ func (c Client) File(ctx context.Context, repository, ref, path string) (string,
 
 // FailPushes makes every push to a repository fail, or work again.
 func (c Client) FailPushes(ctx context.Context, repository string, fail bool) error {
-	return failPushes.Do(ctx, c.HTTP, c.URL, pushSwitch{Repository: repository, Fail: fail})
+	return failPushes.Do(ctx, c.HTTP, c.URL, pushSwitch{Repository: repository, On: fail})
+}
+
+// HoldPushes leaves every push to a repository unanswered, or lets them go on.
+func (c Client) HoldPushes(ctx context.Context, repository string, hold bool) error {
+	return holdPushes.Do(ctx, c.HTTP, c.URL, pushSwitch{Repository: repository, On: hold})
 }
 
 // Accesses returns the attempts to reach a repository, which need not exist, oldest first.

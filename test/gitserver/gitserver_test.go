@@ -129,6 +129,22 @@ func TestCloneAndPush(t *testing.T) {
 	}
 }
 
+func TestHeldPush(t *testing.T) {
+	f, ctx := start(t), t.Context()
+	f.Expect(f.Create(ctx, gitserver.Repository{Name: "app"})).To(Succeed())
+	f.Expect(f.HoldPushes(ctx, "app", true)).To(Succeed())
+	f.Expect(f.git("clone", gitserver.HTTPURL(f.URL, "app"))).To(Succeed())
+	pushed := make(chan error)
+	go func() { pushed <- f.git("-C", "app", "push", "origin", "HEAD:work") }()
+	f.Eventually(f.Accesses, "30s").WithArguments(ctx, "app").Should(ContainElement(HaveField("Push", true)))
+	f.Expect(f.Head(ctx, "app", "work")).Error().To(HaveOccurred())
+
+	f.Expect(f.HoldPushes(ctx, "app", false)).To(Succeed())
+
+	f.Expect(<-pushed).To(Succeed())
+	f.Expect(f.Log(ctx, "app", "work")).To(HaveLen(1))
+}
+
 func TestHTTPCredentials(t *testing.T) {
 	f, ctx := start(t), t.Context()
 	f.Expect(f.Create(ctx, gitserver.Repository{Name: "private", Private: true, Username: "ci", Password: "secret"})).To(Succeed())

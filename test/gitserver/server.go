@@ -48,6 +48,7 @@ type Server struct {
 	control       http.Handler
 
 	mu           sync.Mutex
+	changed      sync.Cond
 	repositories map[string]*permissions
 	accesses     []Access
 }
@@ -57,6 +58,7 @@ type permissions struct {
 	username, password string
 	key                ssh.PublicKey
 	failPushes         bool
+	holdPushes         bool
 }
 
 // Access is one HTTP request or SSH command.
@@ -89,19 +91,29 @@ func New(dir string) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{root: root, gitPath: gitPath, hostKey: hostKey, repositories: map[string]*permissions{}}
-	s.control = controlHandler(s)
+	s.control, s.changed.L = controlHandler(s), &s.mu
 	return s, nil
 }
 
 // FailPushes makes every push to a repository fail, or work again.
 func (s *Server) FailPushes(_ context.Context, repository string, fail bool) error {
+	return s.change(repository, func(p *permissions) { p.failPushes = fail })
+}
+
+// HoldPushes leaves every push to a repository unanswered, or lets them go on. A held push is among the Accesses.
+func (s *Server) HoldPushes(_ context.Context, repository string, hold bool) error {
+	return s.change(repository, func(p *permissions) { p.holdPushes = hold })
+}
+
+func (s *Server) change(repository string, apply func(*permissions)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p, ok := s.repositories[repository]
 	if !ok {
 		return fmt.Errorf("no repository %q", repository)
 	}
-	p.failPushes = fail
+	apply(p)
+	s.changed.Broadcast()
 	return nil
 }
 
@@ -118,6 +130,9 @@ func (s *Server) admit(a Access, key ssh.PublicKey) int {
 	defer s.mu.Unlock()
 	a.Time, a.Status = time.Now(), s.repositories[a.Repository].decide(a, key)
 	s.accesses = append(s.accesses, a)
+	for p := s.repositories[a.Repository]; a.Push && a.Status == http.StatusOK && p.holdPushes; {
+		s.changed.Wait()
+	}
 	return a.Status
 }
 
