@@ -17,6 +17,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/format"
 
+	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/test/fakeprovider"
 	"trysail.dev/trysail/test/stage"
 )
@@ -66,6 +67,8 @@ func borrowCluster() {
 		"%s already has a namespace that the suite would delete", *kubeContext)
 	DeferCleanup(func() {
 		must(env.Kubectl("delete", "namespace", fakeprovider.Namespace, "--ignore-not-found"))
+		// The manager must see the last run pod go.
+		Eventually(env.Kubectl).WithArguments("get", "pods", "--all-namespaces", "-o", "name", "-l", v1alpha1.TaskUIDLabel).Should(BeEmpty())
 		must(env.Helm("uninstall", stage.Release, "--ignore-not-found", "--wait"))
 	})
 }
