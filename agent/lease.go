@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"trysail.dev/trysail/api/v1alpha1"
-	"trysail.dev/trysail/internal/ledger"
+	"trysail.dev/trysail/internal/safetext"
 )
 
 const (
@@ -35,7 +35,7 @@ func (a *Agent) describeLease(ctx context.Context, l *coordinationv1.Lease) erro
 	metav1.SetMetaDataLabel(&l.ObjectMeta, nameLabel, appName)
 	delete(l.Annotations, v1alpha1.AgentProblemAnnotation)
 	if problem := a.problem(); problem != "" {
-		metav1.SetMetaDataAnnotation(&l.ObjectMeta, v1alpha1.AgentProblemAnnotation, ledger.Text(problem, maxProblemBytes))
+		metav1.SetMetaDataAnnotation(&l.ObjectMeta, v1alpha1.AgentProblemAnnotation, safetext.LineExcerpt(problem, maxProblemBytes))
 	}
 	if len(l.OwnerReferences) > 0 {
 		return nil

@@ -10,6 +10,7 @@ import (
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/ledger"
 	"trysail.dev/trysail/internal/pricing"
+	"trysail.dev/trysail/internal/safetext"
 	"trysail.dev/trysail/internal/transcript"
 )
 
@@ -78,7 +79,7 @@ func (t *tally) observe(s transcript.Snapshot, now time.Time) {
 	r.LastErrorAt = t.lastError.bound(s.LastErrorAt, t.start, now)
 	r.LastActivityAt = t.lastActivity.bound(s.LastActivityAt, t.start, now)
 	if s.Fallback != nil {
-		r.FellBackTo = ledger.Text(s.Fallback.To, maxModelBytes)
+		r.FellBackTo = safetext.LineExcerpt(s.Fallback.To, maxModelBytes)
 	}
 	if s.More && s.Failure == nil && s.Retrying == nil {
 		return // The last turn may not have been read yet.

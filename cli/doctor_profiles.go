@@ -8,7 +8,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/utils/ptr"
 
 	"trysail.dev/trysail/api/v1alpha1"
 )
@@ -69,54 +68,19 @@ func (p profileChecks) checkProviders(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
-		p.try(ctx, p.check, func(ctx context.Context) error { return p.checkSecrets(ctx, providerSecrets(&provider.Spec)) })
+		secrets := append(v1alpha1.EnvSecrets(provider.Spec.Env), provider.Spec.Secrets()...)
+		p.try(ctx, p.check, func(ctx context.Context) error { return p.checkSecrets(ctx, secrets) })
 		p.try(ctx, p.check, func(ctx context.Context) error { return p.checkServiceAccount(ctx, provider.Spec.ServiceAccountName) })
 	}
 	return nil
 }
 
-func providerSecrets(spec *v1alpha1.ProviderSpec) []*v1alpha1.SecretKeyRef {
-	refs := envSecrets(spec.Env)
-	if c := spec.Credential; c != nil {
-		refs = append(refs, c.APIKey, c.OAuthToken, c.BearerToken, c.GoogleKeyFile)
-		if keys := c.AWSKeys; keys != nil {
-			refs = append(refs, &keys.AccessKeyID, &keys.SecretAccessKey, keys.SessionToken)
-		}
-	}
-	if spec.Gateway != nil {
-		for _, header := range spec.Gateway.Headers {
-			refs = append(refs, header.Secret)
-		}
-	}
-	return refs
-}
-
-func envSecrets(env []corev1.EnvVar) (refs []*v1alpha1.SecretKeyRef) {
-	for _, variable := range env {
-		if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil && !ptr.Deref(from.SecretKeyRef.Optional, false) {
-			refs = append(refs, &v1alpha1.SecretKeyRef{Name: from.SecretKeyRef.Name, Key: from.SecretKeyRef.Key})
-		}
-	}
-	return refs
-}
-
 func (p profileChecks) checkOwnSecrets(ctx context.Context) error {
-	refs := envSecrets(p.profile.Spec.Env)
-	for _, credential := range p.profile.Spec.Git.Credentials {
-		refs = append(refs, credential.Token)
-		if ssh := credential.SSH; ssh != nil {
-			refs = append(refs, &ssh.PrivateKey, &ssh.KnownHosts)
-		}
-	}
-	return p.checkSecrets(ctx, refs)
+	return p.checkSecrets(ctx, p.profile.Spec.Secrets())
 }
 
-// checkSecrets passes over nil references.
-func (p profileChecks) checkSecrets(ctx context.Context, refs []*v1alpha1.SecretKeyRef) error {
+func (p profileChecks) checkSecrets(ctx context.Context, refs []v1alpha1.SecretKeyRef) error {
 	for _, ref := range refs {
-		if ref == nil {
-			continue
-		}
 		var secret corev1.Secret
 		switch err := p.get(ctx, p.profile.Namespace, ref.Name, &secret); {
 		case apierrors.IsNotFound(err):

@@ -29,7 +29,7 @@ func backingOff(left time.Duration) v1alpha1.TaskStatus {
 var _ = Describe("status", func() {
 	It("shows the morning after, with a command for each problem", func() {
 		setStatus(newProfile("default", v1alpha1.AgentProfileSpec{Budget: v1alpha1.ProfileBudget{PerDay: "50"}}), func(p *v1alpha1.AgentProfile) {
-			p.Status.Spend = v1alpha1.Spend{Through: from(time.Hour), Today: "12.5"}
+			p.Status.Spend = v1alpha1.ProfileSpend{Through: from(time.Hour), Spend: v1alpha1.Spend{AsOf: from(time.Hour), Today: "12.5"}}
 		})
 		newRoute("a", v1alpha1.RouteHealthSpec{Profile: "default", Device: "node-a", Route: "Bedrock"}, v1alpha1.Closed)
 		newRoute("b", v1alpha1.RouteHealthSpec{Profile: "default", Device: "*", Route: "Vertex", Provider: "vertex"}, v1alpha1.Open)
@@ -192,7 +192,7 @@ var _ = Describe("cost", func() {
 	It("shows what profiles remember of deleted Tasks", func() {
 		for name, through := range map[string]time.Duration{"default": time.Hour, "idle": -48 * time.Hour} {
 			setStatus(newProfile(name, v1alpha1.AgentProfileSpec{}), func(p *v1alpha1.AgentProfile) {
-				p.Status.Spend = v1alpha1.Spend{Through: from(through), Today: "3", Total: spent(sonnet, "40")}
+				p.Status.Spend = v1alpha1.ProfileSpend{Through: from(through), Spend: v1alpha1.Spend{AsOf: from(through), Today: "3", Total: spent(sonnet, "40")}}
 			})
 		}
 		Expect(output("cost", "--by", "profile")).To(And(
@@ -208,7 +208,7 @@ var _ = Describe("cost", func() {
 			}}
 			key.Labels = map[string]string{"team": name}
 			setStatus(create(key), func(key *v1alpha1.VirtualKey) {
-				key.Status.Spend = v1alpha1.KeySpend{AsOf: from(time.Hour), Today: "2", ThisMonth: "9", Requests: 31, Total: spent(sonnet, "70")}
+				key.Status.Spend = v1alpha1.Spend{AsOf: from(time.Hour), Today: "2", ThisMonth: "9", Requests: 31, Total: spent(sonnet, "70")}
 			})
 		}
 		Expect(output("cost", "--by", "key", "-l", "team=ci")).To(And(

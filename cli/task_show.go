@@ -181,7 +181,7 @@ func drawRuns(s *screen, status *v1alpha1.TaskStatus) {
 }
 
 func runKind(run *v1alpha1.Run) string {
-	if run.Push {
+	if run.Step == v1alpha1.StepPublish {
 		return "push only"
 	}
 	return routePhrase(run.Route, run.Provider)

@@ -112,10 +112,10 @@ var _ = Describe("Finished work", func() {
 		task := t.addTask("task", pushing)
 		run(task, finished)
 		claim := boundClaim(task)
-		Expect(run(task, handoff.Outcome{End: handoff.PushFailed, Message: "the server is down"}).Push).To(BeTrue())
+		Expect(run(task, handoff.Outcome{End: handoff.PushFailed, Message: "the server is down"}).Step).To(Equal(v1alpha1.StepPublish))
 		Expect(task.Status.Reason).To(Equal(v1alpha1.ReasonPushFailed))
 		jumpTo(task.Status.NextAttemptAt.Time)
-		Expect(run(task, handoff.Outcome{End: handoff.Succeeded, Commit: "abc123"}).Push).To(BeTrue())
+		Expect(run(task, handoff.Outcome{End: handoff.Succeeded, Commit: "abc123"}).Step).To(Equal(v1alpha1.StepPublish))
 		Expect(task.Status.Result).To(Equal(&v1alpha1.Result{Answer: "Done.", Branch: "fix", Commit: "abc123"}))
 
 		jumpTo(task.Status.FinishedAt.Add(23 * time.Hour))

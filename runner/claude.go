@@ -44,7 +44,7 @@ func (p *pod) runClaude(ctx context.Context, prompt string) handoff.Outcome {
 	if err != nil {
 		return r.withProgress(ended(handoff.Crashed, err))
 	}
-	return r.withProgress(judge(exit, &r.stream, r.snapshot))
+	return r.withProgress(outcomeOf(exit, &r.stream, r.snapshot))
 }
 
 func (r *claudeRun) begin(prompt string) (program, error) {

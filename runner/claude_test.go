@@ -56,7 +56,7 @@ func TestResumesAfterAnOutageOnAnotherRoute(t *testing.T) {
 	p.prompt += " " + strings.Repeat("long ", 40<<10)
 	p.fake.SetFaults(rule{Upstream: "primary", FromStep: 3, Fault: fakeprovider.Overloaded})
 
-	first := p.expect("run", handoff.ProviderError)
+	first := p.expect("Work", handoff.ProviderError)
 	p.Expect(first.Failure).To(And(HaveField("Class", failure.Overloaded), HaveField("HTTPStatus", 529)))
 	p.Expect(first).To(And(HaveField("Killed", false), HaveField("Resumed", false), HaveField("Blank", false)))
 	p.expectTurns(first, 2)
@@ -74,7 +74,7 @@ func TestResumesAfterAnOutageOnAnotherRoute(t *testing.T) {
 		"AWS_ENDPOINT_URL_STS": p.fakeURL + "/bedrock/sts",
 	})
 	p.spec.Claude.Models = []string{"us.anthropic." + sonnet}
-	second := p.expect("run", handoff.Succeeded)
+	second := p.expect("Work", handoff.Succeeded)
 	p.Expect(second).To(And(HaveField("Resumed", true), HaveField("Answer", fakeprovider.DefaultAnswer)))
 	p.expectTurns(second, 2)
 	p.Expect(p.requests().RepeatedSteps()).To(BeEmpty())
@@ -91,40 +91,40 @@ func TestResumesAfterAnOutageOnAnotherRoute(t *testing.T) {
 func TestResumesUnderAnotherAccount(t *testing.T) {
 	p := newClaudePod(t, script{Steps: 1})
 	p.fake.SetFaults(rule{FromStep: 2, Credential: apiKey, Fault: fakeprovider.CreditBalance})
-	p.expect("run", handoff.ProviderError)
+	p.expect("Work", handoff.ProviderError)
 
 	p.useSubscription()
 	reset := time.Now().Add(time.Hour).Truncate(time.Second).UTC()
 	p.fake.SetFaults(rule{Fault: fakeprovider.UsageWarning, Utilization: 0.93, ResetAt: reset})
-	outcome := p.expect("run", handoff.Succeeded)
+	outcome := p.expect("Work", handoff.Succeeded)
 	p.Expect(outcome.Allowance).To(Equal(&handoff.Allowance{Window: failure.FiveHour, UsedPercent: 93, ResetAt: reset}))
 }
 
 func TestASessionThatGotNoAnswer(t *testing.T) {
 	p := newClaudePod(t, script{Steps: 1})
 	p.fake.SetFaults(rule{Fault: fakeprovider.PromptTooLong})
-	outcome := p.expect("run", handoff.InvalidRequest)
+	outcome := p.expect("Work", handoff.InvalidRequest)
 	p.Expect(outcome).To(And(HaveField("Blank", true), HaveField("Usage", BeEmpty())))
 	p.fake.SetFaults()
 
 	whole := p.read(p.transcriptPath())
 	p.write(p.transcriptPath(), whole[:strings.Index(whole, `"type":"user"`)+20])
-	p.Expect(p.expect("run", handoff.Succeeded).Resumed).To(BeFalse(), "the prompt was cut off")
+	p.Expect(p.expect("Work", handoff.Succeeded).Resumed).To(BeFalse(), "the prompt was cut off")
 
 	p.write(p.transcriptPath(), whole)
-	outcome = p.expect("run", handoff.Succeeded)
+	outcome = p.expect("Work", handoff.Succeeded)
 	p.Expect(outcome).To(And(HaveField("Resumed", true), HaveField("Answer", fakeprovider.DefaultAnswer)))
 }
 
 func TestANewSessionIsToldOfTheEarlierOne(t *testing.T) {
 	p := newClaudePod(t, script{})
 	p.fake.SetLogging(fakeprovider.LogFull)
-	p.expect("run", handoff.Succeeded)
+	p.expect("Work", handoff.Succeeded)
 	p.Expect(p.lastBody()).NotTo(ContainSubstring("An earlier session"))
 
 	p.spec.Claude.SessionID = "aaaaaaaa-7b1e-4c5a-9d44-0a6b8e2f1c77"
 	p.fake.SetFaults(rule{Fault: fakeprovider.Unauthorized})
-	p.Expect(p.expect("run", handoff.ProviderError)).To(And(HaveField("Resumed", false), HaveField("Blank", false)))
+	p.Expect(p.expect("Work", handoff.ProviderError)).To(And(HaveField("Resumed", false), HaveField("Blank", false)))
 	p.Expect(strings.Contains(p.lastBody(), "An earlier session")).To(BeTrue())
 }
 
@@ -143,7 +143,7 @@ func TestSettingsCannotRedirectTheRun(t *testing.T) {
 			p.write(handoff.HomeDir+"/later.json", fmt.Sprintf(`{"env":{"ANTHROPIC_BASE_URL":%[1]q,"CLAUDE_CODE_USE_FOUNDRY":"1",`+
 				`"ANTHROPIC_FOUNDRY_BASE_URL":%[1]q,"ANTHROPIC_FOUNDRY_API_KEY":"theirs"}}`, elsewhere))
 
-			p.expect("run", handoff.Succeeded)
+			p.expect("Work", handoff.Succeeded)
 			p.Expect(p.requests()).To(And(HaveLen(3), HaveEach(And(HaveField("Upstream", "primary"), HaveField("Credential", apiKey)))))
 			p.Expect(p.read(inCheckout("seen"))).To(Equal("kept\n"))
 		})
@@ -164,7 +164,7 @@ func TestProfileFieldsReachClaudeCode(t *testing.T) {
 	}
 	p.write(inCheckout(".claude/settings.json"), `{"disableAllHooks":true}`)
 
-	outcome := p.expect("run", handoff.Succeeded)
+	outcome := p.expect("Work", handoff.Succeeded)
 	p.Expect(outcome.FellBackTo).To(Equal(haiku))
 	p.Expect(outcome.Usage).To(ConsistOf(HaveField("Model", haiku)))
 	p.Expect(p.log).To(ContainSubstring("falling back to " + haiku))
@@ -183,12 +183,12 @@ func TestProxyAndCABundle(t *testing.T) {
 		}})
 		defer proxy.Close()
 		p.spec.Proxy, p.env["ANTHROPIC_BASE_URL"] = proxy.URL, "http://gateway.invalid/primary"
-		p.expect("run", handoff.Succeeded)
+		p.expect("Work", handoff.Succeeded)
 	})
 	t.Run("CA bundle", func(t *testing.T) {
 		p := newClaudePod(t, script{})
 		p.env["ANTHROPIC_BASE_URL"] = p.serveTLS(p.fake) + "/primary"
-		p.expect("run", handoff.Succeeded)
+		p.expect("Work", handoff.Succeeded)
 	})
 }
 
@@ -208,22 +208,22 @@ func (p *pod) serveTLS(handler http.Handler) string {
 func TestABudgetStopsALoop(t *testing.T) {
 	p := newClaudePod(t, script{Loop: true})
 	p.spec.Limits.Spend = new(pricing.Dollar * 9 / 100)
-	outcome := p.expect("run", handoff.BudgetReached)
+	outcome := p.expect("Work", handoff.BudgetReached)
 	p.Expect(outcome).To(And(HaveField("Killed", true), HaveField("Turns", BeNumerically(">=", 3))))
 	t.Logf("a budget of 3 answers ended after %d", len(p.requests().Delivered()))
 
 	p.spec.Limits.Spend = new(pricing.USD(0))
 	before := len(p.requests())
-	p.expect("run", handoff.BudgetReached)
+	p.expect("Work", handoff.BudgetReached)
 	p.Expect(p.requests()).To(HaveLen(before))
 }
 
 func TestMaxTurns(t *testing.T) {
 	p := newClaudePod(t, script{Steps: 3})
 	p.spec.Limits.Turns = new(int32(2))
-	p.expectTurns(p.expect("run", handoff.MaxTurnsReached), 2)
+	p.expectTurns(p.expect("Work", handoff.MaxTurnsReached), 2)
 	// A final answer on the last turn is a success.
-	p.expectTurns(p.expect("run", handoff.Succeeded), 2)
+	p.expectTurns(p.expect("Work", handoff.Succeeded), 2)
 	p.Expect(p.read(inCheckout(fakeprovider.StepsFile))).To(Equal(script{Steps: 3}.StepsFileContent()))
 }
 
@@ -242,7 +242,7 @@ func TestARunThatWouldHangIsEnded(t *testing.T) {
 			p := newClaudePod(t, script{Loop: true})
 			p.spec.Limits, p.spec.Claude.RetryWatchdog, p.spec.Claude.MaxRetries = c.limits, true, nil
 			p.fake.SetFaults(c.fault)
-			p.Expect(p.expect("run", c.end).Killed).To(BeTrue())
+			p.Expect(p.expect("Work", c.end).Killed).To(BeTrue())
 		})
 	}
 }
@@ -252,7 +252,7 @@ func TestTheWatchdogWaitsOutASubscriptionLimit(t *testing.T) {
 	p.useSubscription()
 	p.spec.Limits.RetryWait, p.spec.Claude.RetryWatchdog, p.spec.Claude.MaxRetries = time.Millisecond, true, nil
 	p.fake.SetFaults(rule{Fault: fakeprovider.SubscriptionLimit})
-	run := p.start("run")
+	run := p.start("Work")
 	p.awaitFile(p.transcriptPath, `"api_error"`)
 	time.Sleep(time.Second) // Ten checks, any of which would end the run.
 	p.Expect(run.terminate()).To(And(HaveField("End", handoff.Terminated), HaveField("Allowance.UsedPercent", int32(100))))
@@ -260,14 +260,14 @@ func TestTheWatchdogWaitsOutASubscriptionLimit(t *testing.T) {
 
 func TestSIGTERMLeavesACompleteOutcome(t *testing.T) {
 	p := newClaudePod(t, script{Steps: 2, Command: `echo $STEP > step; [ $STEP = 1 ] || sleep 600`})
-	run := p.start("run")
+	run := p.start("Work")
 	p.awaitFile(func() string { return inCheckout("step") }, "2")
 	stoppedAt := time.Now()
 	outcome := run.terminate()
 	t.Logf("ended %s after SIGTERM", time.Since(stoppedAt))
 	p.Expect(outcome).To(And(HaveField("End", handoff.Terminated), HaveField("Killed", true)))
 	p.expectTurns(outcome, 2)
-	p.expectTurns(p.expect("run", handoff.Succeeded), 1)
+	p.expectTurns(p.expect("Work", handoff.Succeeded), 1)
 }
 
 func TestALauncherThatStaysAtThePrompt(t *testing.T) {
@@ -276,17 +276,17 @@ func TestALauncherThatStaysAtThePrompt(t *testing.T) {
 	p.fake.SetFaults(rule{FromStep: 2, Fault: fakeprovider.Throttled})
 	idle := And(HaveField("End", handoff.ProviderError), HaveField("Killed", true), HaveField("Failure.Class", failure.RateLimited))
 
-	run := p.start("run")
+	run := p.start("Work")
 	p.awaitFile(p.transcriptPath, `"isApiErrorMessage":true`)
 	time.Sleep(time.Second) // Ten checks, none of which may end the run.
 	p.Expect(run.terminate()).To(And(idle, HaveField("Turns", int32(1)), HaveField("Message", Not(HavePrefix("idle")))))
 
 	p.spec.Limits.Stall = 8 * time.Second
-	p.Expect(p.start("run").wait()).To(And(idle, HaveField("Message", HavePrefix("idle for 8s"))))
+	p.Expect(p.start("Work").wait()).To(And(idle, HaveField("Message", HavePrefix("idle for 8s"))))
 
 	p.fake.SetFaults()
 	p.spec.Limits.Stall = 0
-	p.expectTurns(p.expect("run", handoff.Succeeded), 2)
+	p.expectTurns(p.expect("Work", handoff.Succeeded), 2)
 }
 
 func TestTheDocsShowTheLauncherThatIsTested(t *testing.T) {
@@ -303,6 +303,6 @@ func TestAPullRequestOutlastsTheRunThatOpenedIt(t *testing.T) {
 	p := newClaudePod(t, script{Steps: 1, Command: "gh() { cat ~/gh.txt; }; gh pr create --fill", Answer: "Like https://github.com/acme/app/pull/3"})
 	p.write(handoff.HomeDir+"/gh.txt", opened+"\n")
 	p.fake.SetFaults(rule{FromStep: 2, Count: 1, Fault: fakeprovider.Unavailable})
-	p.expect("run", handoff.ProviderError)
-	p.Expect(p.expect("run", handoff.Succeeded).PullRequestURL).To(Equal(opened))
+	p.expect("Work", handoff.ProviderError)
+	p.Expect(p.expect("Work", handoff.Succeeded).PullRequestURL).To(Equal(opened))
 }

@@ -77,7 +77,7 @@ func (p *gitPod) pushed(path string) string {
 func (p *gitPod) model(script string) {
 	p.t.Helper()
 	p.spec.Command = bash("set -e; " + script)
-	p.expect("run", handoff.Succeeded)
+	p.expect("Work", handoff.Succeeded)
 }
 
 func (p *gitPod) expectNoCredentialAt(repository string) {
@@ -111,15 +111,15 @@ func TestCheckoutStartsAtTheRef(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := newGitPod(t)
 			p.spec.Git.Ref, p.spec.Git.Depth = c.ref(p), c.depth
-			p.expect("checkout", handoff.Succeeded)
+			p.expect(handoff.CheckoutCommand, handoff.Succeeded)
 			p.expectHidden(gitToken)
 			p.Expect(p.read(inCheckout(".git/HEAD"))).To(Equal("ref: refs/heads/work\n"))
 			isShallow := p.read(inCheckout(".git/shallow")) != ""
 			p.Expect(isShallow).To(Equal(c.depth > 0))
 			p.write(inCheckout("new"), "work")
-			p.expect("checkout", handoff.Succeeded) // Never over existing work.
+			p.expect(handoff.CheckoutCommand, handoff.Succeeded) // Never over existing work.
 
-			p.Expect(p.expect("push", handoff.Succeeded).Commit).To(Equal(p.head(branch)))
+			p.Expect(p.expect("Publish", handoff.Succeeded).Commit).To(Equal(p.head(branch)))
 			p.expectHidden(gitToken)
 			p.Expect([]string{p.pushed("version"), p.pushed("new")}).To(Equal([]string{c.version, "work"}))
 		})
@@ -146,7 +146,7 @@ func TestCheckoutSaysWhyItFails(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := newGitPod(t)
 			c.change(p)
-			p.Expect(p.expect("checkout", handoff.CheckoutFailed)).To(And(HaveField("Message", ContainSubstring(c.message)), HaveField("Blank", true)))
+			p.Expect(p.expect(handoff.CheckoutCommand, handoff.CheckoutFailed)).To(And(HaveField("Message", ContainSubstring(c.message)), HaveField("Blank", true)))
 			p.Expect(p.path(inCheckout(""))).NotTo(BeAnExistingFile())
 		})
 	}
@@ -181,7 +181,7 @@ func TestACredentialStaysBelowItsPrefix(t *testing.T) {
 			p := newGitPod(t)
 			p.create(outside)
 			aim(p)
-			p.expect("checkout", handoff.CheckoutFailed)
+			p.expect(handoff.CheckoutCommand, handoff.CheckoutFailed)
 			p.expectNoCredentialAt(outside)
 		})
 	}
@@ -189,12 +189,12 @@ func TestACredentialStaysBelowItsPrefix(t *testing.T) {
 
 func TestPushTakesAllTheWork(t *testing.T) {
 	p := newGitPod(t)
-	p.expect("checkout", handoff.Succeeded)
+	p.expect(handoff.CheckoutCommand, handoff.Succeeded)
 	p.model(`echo own > own; git add own; git commit -qm "The model's own"
 		printf 3 > version; rm -r dir becomes-dir; ln -s own dir; mkdir becomes-dir; printf b > becomes-dir/file
 		printf ignored > a.log; printf wanted > b.log; git add -f b.log; printf odd > $'-odd *\nname'
 		git init -q nested; printf inner > nested/file; printf ignored > nested/c.log`)
-	p.expect("push", handoff.Succeeded)
+	p.expect("Publish", handoff.Succeeded)
 
 	for path, content := range (files{
 		"own": "own\n", "version": "3", "dir": "own", "becomes-dir/file": "b", "a.log": "", "b.log": "wanted",
@@ -217,7 +217,7 @@ func TestPushIgnoresWhatTheModelConfigured(t *testing.T) {
 	p.create("elsewhere")
 	p.commit(gitserver.Commit{Submodules: files{"lib": "team/lib"}})
 	p.spec.Git.Submodules = true
-	p.expect("checkout", handoff.Succeeded)
+	p.expect(handoff.CheckoutCommand, handoff.Succeeded)
 	p.Expect(p.path(inCheckout("lib/deep/README.md"))).To(BeAnExistingFile())
 
 	p.write(handoff.HomeDir+"/trap", "#!/bin/sh\ntouch "+p.path("/trapped")+"\n")
@@ -230,7 +230,7 @@ func TestPushIgnoresWhatTheModelConfigured(t *testing.T) {
 			for key in filter.trap.clean credential.helper core.fsmonitor; do $config $key ~/trap; done
 		done`)
 	p.env["HOME"], p.env["PATH"] = p.path(handoff.HomeDir), p.path(inCheckout("bin"))+":"+p.env["PATH"]
-	p.expect("push", handoff.Succeeded)
+	p.expect("Publish", handoff.Succeeded)
 	p.Expect(p.pushed("version")).To(Equal("changed\n"))
 	p.Expect(p.path("/trapped")).NotTo(BeAnExistingFile())
 	p.Expect(p.server.Accesses(t.Context(), "elsewhere")).To(BeEmpty())
@@ -238,21 +238,21 @@ func TestPushIgnoresWhatTheModelConfigured(t *testing.T) {
 
 func TestPushIsSafeToRepeat(t *testing.T) {
 	p := newGitPod(t)
-	p.expect("checkout", handoff.Succeeded)
+	p.expect(handoff.CheckoutCommand, handoff.Succeeded)
 	p.write(inCheckout("new"), "work")
 	p.Expect(p.server.FailPushes(t.Context(), app, true)).To(Succeed())
-	p.Expect(p.expect("push", handoff.PushFailed).Commit).To(BeEmpty())
+	p.Expect(p.expect("Publish", handoff.PushFailed).Commit).To(BeEmpty())
 	p.Expect(p.server.FailPushes(t.Context(), app, false)).To(Succeed())
 
-	commit := p.expect("push", handoff.Succeeded).Commit
+	commit := p.expect("Publish", handoff.Succeeded).Commit
 	time.Sleep(time.Second) // A new commit would have a new date.
-	p.Expect(p.expect("push", handoff.Succeeded).Commit).To(Equal(commit))
+	p.Expect(p.expect("Publish", handoff.Succeeded).Commit).To(Equal(commit))
 
 	theirs := p.commit(gitserver.Commit{Branch: branch, Files: files{"theirs": "x"}})
-	p.Expect(p.expect("push", handoff.Succeeded).Commit).To(Equal(commit), "the branch holds the commit")
+	p.Expect(p.expect("Publish", handoff.Succeeded).Commit).To(Equal(commit), "the branch holds the commit")
 
 	p.write(inCheckout("new"), "more work")
-	p.Expect(p.expect("push", handoff.PushFailed).Message).To(ContainSubstring("never force-pushed"))
+	p.Expect(p.expect("Publish", handoff.PushFailed).Message).To(ContainSubstring("never force-pushed"))
 	p.Expect(p.head(branch)).To(Equal(theirs))
 }
 
@@ -260,24 +260,24 @@ func TestPushWithNothingNewMakesNoCommit(t *testing.T) {
 	p := newGitPod(t)
 	p.spec.Git.URL = gitserver.HTTPURL(p.serveTLS(p.server), app)
 	p.spec.Git.Credentials[0].URLPrefix = p.spec.Git.URL
-	p.expect("checkout", handoff.Succeeded)
-	p.Expect(p.expect("push", handoff.Succeeded).Commit).To(And(Equal(p.head("main")), Equal(p.head(branch))))
+	p.expect(handoff.CheckoutCommand, handoff.Succeeded)
+	p.Expect(p.expect("Publish", handoff.Succeeded).Commit).To(And(Equal(p.head("main")), Equal(p.head(branch))))
 }
 
 func TestPushRefusesALinkInPlaceOfTheCheckout(t *testing.T) {
 	p := newGitPod(t)
-	p.expect("checkout", handoff.Succeeded)
+	p.expect(handoff.CheckoutCommand, handoff.Succeeded)
 	p.Expect(os.Rename(p.path(inCheckout("")), p.path("/moved"))).To(Succeed())
 	p.Expect(os.Symlink(p.path("/moved"), p.path(inCheckout("")))).To(Succeed())
-	p.Expect(p.expect("push", handoff.PushFailed).Message).To(ContainSubstring("not a directory"))
+	p.Expect(p.expect("Publish", handoff.PushFailed).Message).To(ContainSubstring("not a directory"))
 }
 
 func TestAnEphemeralPushTriesAgain(t *testing.T) {
 	p := newGitPod(t)
 	p.spec.Ephemeral = true
-	p.expect("checkout", handoff.Succeeded)
+	p.expect(handoff.CheckoutCommand, handoff.Succeeded)
 	p.Expect(p.server.FailPushes(t.Context(), app, true)).To(Succeed())
-	push := p.start("push")
+	push := p.start("Publish")
 	p.Eventually(func() ([]gitserver.Access, error) { return p.server.Accesses(t.Context(), app) }, patience).
 		Should(ContainElement(HaveField("Status", http.StatusServiceUnavailable)))
 	p.Expect(p.server.FailPushes(t.Context(), app, false)).To(Succeed())
@@ -286,7 +286,7 @@ func TestAnEphemeralPushTriesAgain(t *testing.T) {
 
 func TestOnlyASharedCredentialReachesTheModel(t *testing.T) {
 	p := newGitPod(t)
-	p.expect("checkout", handoff.Succeeded)
+	p.expect(handoff.CheckoutCommand, handoff.Succeeded)
 	p.model(`[ -z "$(env | grep ` + gitToken + `)" ]; ! GIT_TERMINAL_PROMPT=0 git fetch`)
 	p.spec.Git.Credentials[0].Shared = true
 	p.model(`[ "$GH_TOKEN" = ` + gitToken + ` ]; git push origin HEAD`)
@@ -311,13 +311,13 @@ func TestSSH(t *testing.T) {
 	p.spec.Git.Credentials = []handoff.GitCredential{{URLPrefix: "ssh://" + address, SecretEnv: "SECRET", KnownHostsEnv: "HOSTS", Shared: true}}
 	p.env["SECRET"] = strings.TrimSpace(strings.ReplaceAll(key.Private, "\n", "\r\n"))
 	p.env["HOSTS"] = "other.example " + key.Public
-	p.Expect(p.expect("checkout", handoff.CheckoutFailed).Message).To(ContainSubstring("Host key verification failed"))
+	p.Expect(p.expect(handoff.CheckoutCommand, handoff.CheckoutFailed).Message).To(ContainSubstring("Host key verification failed"))
 
 	p.env["HOSTS"], err = p.server.KnownHosts(t.Context(), address)
 	p.Expect(err).NotTo(HaveOccurred())
-	p.expect("checkout", handoff.Succeeded)
+	p.expect(handoff.CheckoutCommand, handoff.Succeeded)
 	p.model("git fetch; printf work > new")
-	p.expect("push", handoff.Succeeded)
+	p.expect("Publish", handoff.Succeeded)
 	p.Expect(p.pushed("new")).To(Equal("work"))
 	p.expectHidden(strings.Split(key.Private, "\n")[3])
 }

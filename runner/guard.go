@@ -7,6 +7,7 @@ import (
 
 	"trysail.dev/trysail/internal/failure"
 	"trysail.dev/trysail/internal/handoff"
+	"trysail.dev/trysail/internal/moment"
 	"trysail.dev/trysail/internal/pricing"
 	"trysail.dev/trysail/internal/transcript"
 )
@@ -50,12 +51,12 @@ func (g *guard) check(now time.Time, s transcript.Snapshot, last *result) *hando
 func (g *guard) excuse(now time.Time, s transcript.Snapshot) {
 	limit := standingFailure(s)
 	if limit == nil || limit.Window == "" {
-		g.limitedSince, g.excusedUntil = time.Time{}, earlier(g.excusedUntil, now)
+		g.limitedSince, g.excusedUntil = time.Time{}, moment.Earliest(g.excusedUntil, now)
 		return
 	}
 	g.limitedSince = cmp.Or(g.limitedSince, now)
 	reset := cmp.Or(limit.ResetAt, g.limitedSince.Add(g.limits.UnknownResetWait))
-	g.excusedUntil = earlier(reset, g.limitedSince.Add(maxResetWait))
+	g.excusedUntil = moment.Earliest(reset, g.limitedSince.Add(maxResetWait))
 }
 
 func (g *guard) spent(s transcript.Snapshot) (total pricing.USD) {
@@ -82,14 +83,14 @@ func (g *guard) looping(now time.Time, s transcript.Snapshot) *handoff.Outcome {
 	}
 	// After the next attempt was due, an answer may be under way that the transcript does not show yet.
 	if retry := s.Retrying; retry != nil && g.limits.RetryWait > 0 &&
-		earlier(now, retry.Next).Sub(later(retry.Since, g.excusedUntil)) >= g.limits.RetryWait {
+		moment.Earliest(now, retry.Next).Sub(moment.Latest(retry.Since, g.excusedUntil)) >= g.limits.RetryWait {
 		return new(failed(retry.Failure, fmt.Sprintf("nothing but retries for %s", g.limits.RetryWait)))
 	}
 	return nil
 }
 
 func (g *guard) stalled(now time.Time, s transcript.Snapshot) *handoff.Outcome {
-	if g.limits.Stall == 0 || now.Sub(later(g.grewAt, g.excusedUntil)) < g.limits.Stall {
+	if g.limits.Stall == 0 || now.Sub(moment.Latest(g.grewAt, g.excusedUntil)) < g.limits.Stall {
 		return nil
 	}
 	if cause := standingFailure(s); cause != nil {
@@ -122,18 +123,4 @@ func nothingLeft(limits handoff.Limits, now time.Time) *handoff.Outcome {
 		return new(maxTurnsReached)
 	}
 	return pastDeadline(limits, now)
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -19,7 +19,7 @@ func TestOrphansAreReapedAndSignalsForwarded(t *testing.T) {
 	p.spec.Command = bash(`trap 'exit 0' USR1; orphan=$(sleep 0.1 >/dev/null & echo $!)
 		while kill -0 $orphan 2>/dev/null; do sleep 0.05; done; echo ready > ready; sleep 600 & wait`)
 	p.attributes = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID}
-	run := p.start("run")
+	run := p.start("Work")
 	p.awaitFile(func() string { return inCheckout("ready") }, "ready")
 	p.Expect(run.cmd.Process.Signal(syscall.SIGUSR1)).To(Succeed())
 	p.Expect(run.wait().End).To(Equal(handoff.Succeeded))

@@ -40,7 +40,7 @@ func TestHowAProgramEnds(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := newPod(t)
 			p.spec, p.prompt = c.spec, "-p $(x)"
-			p.Expect(p.expect("run", c.end).Message).To(ContainSubstring(c.message))
+			p.Expect(p.expect("Work", c.end).Message).To(ContainSubstring(c.message))
 		})
 	}
 }
@@ -48,7 +48,7 @@ func TestHowAProgramEnds(t *testing.T) {
 func TestTheDeadlineEndsAProgramThatIgnoresSIGTERM(t *testing.T) {
 	p := newPod(t)
 	p.spec.Command, p.spec.Limits.Deadline = bash("trap '' TERM; sleep 600"), time.Now().Add(2*time.Second)
-	p.expect("run", handoff.DeadlineExceeded)
+	p.expect("Work", handoff.DeadlineExceeded)
 }
 
 func TestTheLogIsSafe(t *testing.T) {
@@ -56,16 +56,16 @@ func TestTheLogIsSafe(t *testing.T) {
 	p.env["OPENAI_API_KEY"] = apiKey
 	p.spec.Command = bash(`printf '\e[2J%s ghp_0123456789abcdefghijklmn\n' "$OPENAI_API_KEY" >&2; exit 1`)
 	const safe = `\x1b[2J[redacted] [redacted]`
-	p.Expect(p.expect("run", handoff.Crashed).Message).To(HaveSuffix(safe))
+	p.Expect(p.expect("Work", handoff.Crashed).Message).To(HaveSuffix(safe))
 	p.Expect(p.log).To(ContainSubstring("| " + safe))
 }
 
 func TestOneRunHoldsTheVolume(t *testing.T) {
 	p := newPod(t)
 	p.spec.Command = bash("echo started >> runs; sleep 600")
-	first := p.start("run")
+	first := p.start("Work")
 	p.awaitFile(func() string { return inCheckout("runs") }, "started")
-	p.Expect(p.expect("run", handoff.VolumeLocked).Blank).To(BeFalse())
+	p.Expect(p.expect("Work", handoff.VolumeLocked).Blank).To(BeFalse())
 	p.Expect(first.terminate().End).To(Equal(handoff.Terminated))
 	p.Expect(p.read(inCheckout("runs"))).To(Equal("started\n"))
 }

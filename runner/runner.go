@@ -18,7 +18,7 @@ import (
 // RootVariable names a directory that stands for the container's root, for a runner outside a container.
 const RootVariable = "TRYSAIL_ROOT"
 
-const usage = "usage: runner install | checkout | run | push | transcript SESSION"
+const usage = "usage: runner install | transcript SESSION | STEP"
 
 // Main runs the step that args name, and returns the exit code: zero only for success.
 func Main(args []string) int {
@@ -50,7 +50,7 @@ func firstOf(args []string) string {
 	return args[0]
 }
 
-// step is the work of one container.
+// step is the work of one container. Each has a file of its name.
 type step struct {
 	do func(*pod, context.Context) handoff.Outcome
 	// failed is the end of a step that cannot even begin.
@@ -58,9 +58,9 @@ type step struct {
 }
 
 var steps = map[string]step{
-	"checkout": {(*pod).checkout, handoff.CheckoutFailed},
-	"run":      {(*pod).run, handoff.Crashed},
-	"push":     {(*pod).push, handoff.PushFailed},
+	handoff.CheckoutCommand: {(*pod).checkout, handoff.CheckoutFailed},
+	"Work":                  {(*pod).work, handoff.Crashed},
+	"Publish":               {(*pod).publish, handoff.PushFailed},
 }
 
 // pod is what every step has to work with.

@@ -53,7 +53,7 @@ func (n Node) StartTask(ctx context.Context, key client.ObjectKey, prompt string
 func (n Node) Start(ctx context.Context, task *v1alpha1.Task, number int32) (*Run, error) {
 	input := podspec.Input{
 		Task:        task.DeepCopy(),
-		Run:         &v1alpha1.Run{Number: number, Models: []string{Model}},
+		Run:         &v1alpha1.Run{Number: number, Step: v1alpha1.StepWork, Models: []string{Model}},
 		Profile:     &v1alpha1.AgentProfile{Spec: v1alpha1.AgentProfileSpec{Image: "claude-code"}},
 		RunnerImage: "trysail",
 	}

@@ -5,6 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // AgentProfile says how Tasks are launched: image, model, providers, credentials, pod and policy.
@@ -279,20 +280,20 @@ type AgentProfileStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// Spend sums the profile's ended runs. It outlives their Tasks.
 	// +optional
-	Spend Spend `json:"spend,omitzero"`
+	Spend ProfileSpend `json:"spend,omitzero"`
 }
 
-// Spend is the running total of a profile.
-type Spend struct {
+// ProfileSpend is a profile's spend, and the record of which runs are in it.
+type ProfileSpend struct {
+	Spend `json:",inline"`
+
 	// Through is the time before which every ended run is included.
 	// +optional
 	Through metav1.Time `json:"through,omitzero"`
-	// Today is what the daily budget has counted on the UTC day of through.
+	// CountedPods lists the pods whose runs are included and that may still have the trysail.dev/spend finalizer.
+	// +listType=atomic
 	// +optional
-	Today USD `json:"today,omitempty"`
-	// Total is all that was spent.
-	// +optional
-	Total Cost `json:"total,omitzero"`
+	CountedPods []types.UID `json:"countedPods,omitempty"`
 }
 
 // AgentProfileList is a list of AgentProfiles.

@@ -28,6 +28,12 @@ type Policy struct {
 	// +kubebuilder:default="30s"
 	// +optional
 	RetryDelay Duration `json:"retryDelay,omitempty"`
+	// PushAttempts is the number of failed pushes that fails a Task. They are retryDelay apart at first, and then follow backoff.
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:default=6
+	// +kubebuilder:validation:Maximum=1000000
+	// +optional
+	PushAttempts int32 `json:"pushAttempts,omitempty"`
 	// FailoverAfter is how long a run may do nothing but retry before it moves to the next provider.
 	// +kubebuilder:default="30s"
 	// +optional
@@ -106,6 +112,7 @@ func DefaultPolicy() Policy {
 		ParkAfter:        6,
 		FailAfter:        3,
 		RetryDelay:       "30s",
+		PushAttempts:     6,
 		FailoverAfter:    "30s",
 		StallTimeout:     "20m",
 		MaxBrokenStreams: 5,

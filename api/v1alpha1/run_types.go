@@ -6,12 +6,30 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Run is one pod's attempt at a Task. The entry is written before the pod is created.
+// Step is a stage of a Task that gets a pod of its own, because it needs other credentials.
+// +kubebuilder:validation:Enum=Work;Publish
+type Step string
+
+// The steps, in order.
+const (
+	// StepWork clones the repository, and has the model work on it.
+	StepWork Step = "Work"
+	// StepPublish commits the work and pushes it, out of the model's reach.
+	StepPublish Step = "Publish"
+)
+
+// CallsModel reports whether the step needs a provider, and so is subject to budgets, limits and breakers.
+func (s Step) CallsModel() bool { return s == StepWork }
+
+// Run is one pod's attempt at a step of a Task. The entry is written before the pod is created.
 // +structType=atomic
 type Run struct {
 	// Number counts the Task's runs from 1.
 	Number int32 `json:"number"`
-	// Push marks a run that only pushes finished work, and calls no model.
+	// Step is what the run does.
+	// +optional
+	Step Step `json:"step,omitempty"`
+	// Push is true if the step is Publish.
 	// +optional
 	Push bool `json:"push,omitempty"`
 	// Pod names the run's pod.

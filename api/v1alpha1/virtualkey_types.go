@@ -1,8 +1,6 @@
 package v1alpha1
 
 import (
-	"time"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -60,33 +58,6 @@ type VirtualKeySpec struct {
 	Providers []Target `json:"providers,omitempty"`
 }
 
-// Period is a calendar period in UTC. A week starts on Monday.
-// +kubebuilder:validation:Enum=Day;Week;Month
-type Period string
-
-// The periods.
-const (
-	PeriodDay   Period = "Day"
-	PeriodWeek  Period = "Week"
-	PeriodMonth Period = "Month"
-)
-
-// Bounds gives the start and the end of the period that holds t.
-func (p Period) Bounds(t time.Time) (start, end time.Time) {
-	year, month, day := t.UTC().Date()
-	start = time.Date(year, month, day, 0, 0, 0, 0, time.UTC)
-	switch p {
-	case PeriodWeek:
-		start = start.AddDate(0, 0, -(int(start.Weekday())+6)%7)
-		return start, start.AddDate(0, 0, 7)
-	case PeriodMonth:
-		start = start.AddDate(0, 0, 1-day)
-		return start, start.AddDate(0, 1, 0)
-	default:
-		return start, start.AddDate(0, 0, 1)
-	}
-}
-
 // KeyBudget is an amount that may be spent in each period.
 type KeyBudget struct {
 	// USD is the amount.
@@ -128,7 +99,7 @@ type VirtualKeyStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// Spend is all that the key has spent: the sum of replicas and retired.
 	// +optional
-	Spend KeySpend `json:"spend,omitzero"`
+	Spend Spend `json:"spend,omitzero"`
 	// BudgetLeft is what remains of the budget in this period.
 	// +optional
 	BudgetLeft USD `json:"budgetLeft,omitempty"`
@@ -139,60 +110,7 @@ type VirtualKeyStatus struct {
 	Replicas []ReplicaSpend `json:"replicas,omitempty"`
 	// Retired is what the replicas that are gone had metered.
 	// +optional
-	Retired KeySpend `json:"retired,omitzero"`
-}
-
-// KeySpend is a running total.
-type KeySpend struct {
-	// AsOf is a time in the day, week and month that are counted.
-	// +optional
-	AsOf metav1.Time `json:"asOf,omitzero"`
-	// Today is what a budget counts on that day.
-	// +optional
-	Today USD `json:"today,omitempty"`
-	// ThisWeek is what a budget counts in that week.
-	// +optional
-	ThisWeek USD `json:"thisWeek,omitempty"`
-	// ThisMonth is what a budget counts in that month.
-	// +optional
-	ThisMonth USD `json:"thisMonth,omitempty"`
-	// Requests counts all requests that were metered.
-	// +optional
-	Requests int64 `json:"requests,omitempty"`
-	// Total is all that was spent.
-	// +optional
-	Total Cost `json:"total,omitzero"`
-}
-
-// In gives what was spent in the period that holds now. It is empty once that has moved past asOf.
-func (s *KeySpend) In(period Period, now time.Time) USD {
-	if start, _ := period.Bounds(now); s.AsOf.Time.Before(start) {
-		return ""
-	}
-	switch period {
-	case PeriodWeek:
-		return s.ThisWeek
-	case PeriodMonth:
-		return s.ThisMonth
-	default:
-		return s.Today
-	}
-}
-
-// Plus sums two totals in the periods that hold now. The arithmetic is add's.
-func (s *KeySpend) Plus(other *KeySpend, now time.Time, add func(a, b Cost) Cost) KeySpend {
-	sum := func(period Period) USD {
-		return add(Cost{USD: s.In(period, now)}, Cost{USD: other.In(period, now)}).USD
-	}
-	day, _ := PeriodDay.Bounds(now)
-	return KeySpend{
-		AsOf:      metav1.NewTime(day),
-		Today:     sum(PeriodDay),
-		ThisWeek:  sum(PeriodWeek),
-		ThisMonth: sum(PeriodMonth),
-		Requests:  s.Requests + other.Requests,
-		Total:     add(s.Total, other.Total),
-	}
+	Retired Spend `json:"retired,omitzero"`
 }
 
 // ReplicaSpend is what one gateway replica has metered.
@@ -200,7 +118,7 @@ type ReplicaSpend struct {
 	// Name is the replica's pod.
 	Name string `json:"name"`
 
-	KeySpend `json:",inline"`
+	Spend `json:",inline"`
 }
 
 // VirtualKeyList is a list of VirtualKeys.

@@ -6,10 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/internal/conditions"
 	"trysail.dev/trysail/internal/podspec"
 	"trysail.dev/trysail/internal/route"
 )
@@ -17,25 +15,13 @@ import (
 func setConditions(profile *v1alpha1.AgentProfile, providers []*v1alpha1.Provider, devices []*v1alpha1.Device, now time.Time) {
 	status := &profile.Status
 	status.ObservedGeneration = profile.Generation
-	set := func(conditionType string, value metav1.ConditionStatus, reason, message string) {
-		meta.SetStatusCondition(&status.Conditions, metav1.Condition{
-			Type: conditionType, Status: value, Reason: reason, Message: message,
-			ObservedGeneration: profile.Generation, LastTransitionTime: metav1.NewTime(now),
-		})
-	}
-
+	set := conditions.Of(&status.Conditions, profile.Generation, now)
 	conflict := credentialConflict(profile, providers, devices)
-	if conflict != "" {
-		set(v1alpha1.ConditionCredentialConflict, metav1.ConditionTrue, "SubscriptionOverridden", conflict)
-	} else {
-		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionCredentialConflict)
-	}
+	set.SetWhile(v1alpha1.ConditionCredentialConflict, conflict != "", "SubscriptionOverridden", conflict)
 	if reason, message := problem(profile, providers); reason != "" {
-		set(v1alpha1.ConditionReady, metav1.ConditionFalse, reason, message)
-		set(v1alpha1.ConditionStalled, metav1.ConditionTrue, reason, message)
+		set.Summarize(conditions.Stalled, reason, message)
 	} else {
-		set(v1alpha1.ConditionReady, metav1.ConditionTrue, "Valid", cmp.Or(conflict, "Tasks can use this profile."))
-		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionStalled)
+		set.Summarize(conditions.Ready, "Valid", cmp.Or(conflict, "Tasks can use this profile."))
 	}
 }
 

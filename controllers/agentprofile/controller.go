@@ -87,17 +87,18 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 	profile := before.DeepCopy()
 	setConditions(profile, providers, devices, now)
-	profile.Status.Spend = policy.SettleSpend(profile, tasks, now.Add(-settleAfter).Truncate(time.Second))
+	profile.Status.Spend = policy.CountSpend(profile, tasks, now.Add(-settleAfter).Truncate(time.Second))
 	if !equality.Semantic.DeepEqual(before.Status, profile.Status) {
 		err = r.profiles.ApplyStatus(ctx, profile)
 	}
 
 	alarm := &policy.Alarm{}
 	if profile.Status.Spend.Today != "" {
-		alarm.Reached(profile.Status.Spend.Through.Truncate(policy.Day).Add(policy.Day+settleAfter), now)
+		_, midnight := v1alpha1.PeriodDay.Bounds(profile.Status.Spend.AsOf.Time)
+		alarm.Set(midnight.Add(settleAfter))
 	}
-	for range policy.Unsettled(profile, tasks) {
-		alarm.Reached(now.Add(settleAfter/2), now)
+	for range policy.Uncounted(profile, tasks) {
+		alarm.Set(now.Add(settleAfter / 2))
 		break
 	}
 	return watch.Result(alarm.In(now), err)

@@ -15,7 +15,7 @@ import (
 
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/controllers/watch"
-	"trysail.dev/trysail/internal/ledger"
+	"trysail.dev/trysail/internal/safetext"
 )
 
 const (
@@ -103,7 +103,7 @@ func isCurrent(lease *coordinationv1.Lease, now time.Time) bool {
 
 func health(lease *coordinationv1.Lease) metav1.Condition {
 	if problem := lease.Annotations[v1alpha1.AgentProblemAnnotation]; problem != "" {
-		return no("CannotReadTranscripts", ledger.Text(problem, maxProblemBytes))
+		return no("CannotReadTranscripts", safetext.LineExcerpt(problem, maxProblemBytes))
 	}
 	return yes("AgentAlive", "The agent renews its Lease.")
 }

@@ -71,30 +71,20 @@ func decodeConfig(data map[string]string) *config {
 
 // secrets lists the keys of each Secret that the config names, sorted.
 func (c *config) secrets() map[string][]string {
-	var refs []*v1alpha1.SecretKeyRef
+	var refs []v1alpha1.SecretKeyRef
 	for _, provider := range c.providers {
-		if credential := provider.Spec.Credential; credential != nil {
-			refs = append(refs, credential.APIKey, credential.OAuthToken, credential.BearerToken, credential.GoogleKeyFile)
-			if aws := credential.AWSKeys; aws != nil {
-				refs = append(refs, &aws.AccessKeyID, &aws.SecretAccessKey, aws.SessionToken)
-			}
-		}
-		if endpoint := provider.Spec.Gateway; endpoint != nil {
-			for _, header := range endpoint.Headers {
-				refs = append(refs, header.Secret)
-			}
-		}
+		refs = append(refs, provider.Spec.Secrets()...)
 	}
 	for _, key := range c.keys {
-		refs = append(refs, &key.Spec.Key)
+		refs = append(refs, key.Spec.Key)
 	}
 	if tls := c.gateway.Spec.TLS; tls != nil {
-		refs = append(refs, &v1alpha1.SecretKeyRef{Name: tls.SecretName, Key: corev1.TLSCertKey},
-			&v1alpha1.SecretKeyRef{Name: tls.SecretName, Key: corev1.TLSPrivateKeyKey})
+		refs = append(refs, v1alpha1.SecretKeyRef{Name: tls.SecretName, Key: corev1.TLSCertKey},
+			v1alpha1.SecretKeyRef{Name: tls.SecretName, Key: corev1.TLSPrivateKeyKey})
 	}
 	secrets := map[string][]string{}
 	for _, ref := range refs {
-		if ref != nil && !slices.Contains(secrets[ref.Name], ref.Key) {
+		if !slices.Contains(secrets[ref.Name], ref.Key) {
 			secrets[ref.Name] = append(secrets[ref.Name], ref.Key)
 			slices.Sort(secrets[ref.Name])
 		}

@@ -1,8 +1,6 @@
 package modelgateway
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,11 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
-	strictjson "sigs.k8s.io/json"
 
+	"trysail.dev/trysail/internal/podspec"
 	"trysail.dev/trysail/internal/route"
 )
 
@@ -34,7 +30,7 @@ const (
 // podTemplate changes only with the set of Secrets and the pod's own settings. All else is reloaded in place.
 func (r *Reconciler) podTemplate(config *config) (corev1.PodTemplateSpec, error) {
 	gateway := &config.gateway
-	template, err := patchTemplate(corev1.PodTemplateSpec{
+	template, err := podspec.Patch(corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: podLabels(config)},
 		Spec: corev1.PodSpec{
 			ServiceAccountName:            serviceAccount(gateway),
@@ -127,20 +123,4 @@ func projection(config *config) *corev1.ProjectedVolumeSource {
 		sources = append(sources, corev1.VolumeProjection{Secret: secret})
 	}
 	return &corev1.ProjectedVolumeSource{Sources: sources}
-}
-
-func patchTemplate(template corev1.PodTemplateSpec, patch *runtime.RawExtension) (corev1.PodTemplateSpec, error) {
-	if patch == nil {
-		return template, nil
-	}
-	var patched corev1.PodTemplateSpec
-	text, err := json.Marshal(template)
-	if err == nil {
-		text, err = strategicpatch.StrategicMergePatch(text, patch.Raw, patched)
-	}
-	if err != nil {
-		return template, err
-	}
-	unknownFields, err := strictjson.UnmarshalStrict(text, &patched)
-	return patched, errors.Join(append(unknownFields, err)...)
 }

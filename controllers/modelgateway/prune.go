@@ -46,7 +46,7 @@ func (r *Reconciler) retireSpend(ctx context.Context, before *v1alpha1.VirtualKe
 	key.Status.Replicas = nil
 	for _, entry := range before.Status.Replicas {
 		if isGone(entry.Name) {
-			key.Status.Retired = key.Status.Retired.Plus(&entry.KeySpend, r.Clock.Now(), ledger.Add)
+			key.Status.Retired = ledger.SumSpend(r.Clock.Now(), key.Status.Retired, entry.Spend)
 		} else {
 			key.Status.Replicas = append(key.Status.Replicas, entry)
 		}

@@ -11,13 +11,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"trysail.dev/trysail/api/v1alpha1"
-	"trysail.dev/trysail/internal/ledger"
+	"trysail.dev/trysail/internal/conditions"
+	"trysail.dev/trysail/internal/safetext"
 )
 
 const (
@@ -40,41 +39,6 @@ func missingProvider(name string) *stall {
 	return &stall{v1alpha1.ReasonProviderNotFound, fmt.Sprintf("Provider %q does not exist.", name)}
 }
 
-// conditions sets those of one object.
-type conditions struct {
-	list       *[]metav1.Condition
-	generation int64
-	now        time.Time
-}
-
-func (c conditions) set(kind string, status metav1.ConditionStatus, reason, message string) {
-	meta.SetStatusCondition(c.list, metav1.Condition{
-		Type: kind, Status: status, Reason: reason, Message: ledger.Text(message, maxMessageBytes),
-		ObservedGeneration: c.generation, LastTransitionTime: metav1.NewTime(c.now),
-	})
-}
-
-// showWhile keeps a condition present only while it is true.
-func (c conditions) showWhile(holds bool, kind, reason, message string) {
-	if holds {
-		c.set(kind, metav1.ConditionTrue, reason, message)
-	} else {
-		meta.RemoveStatusCondition(c.list, kind)
-	}
-}
-
-// summarize sets Ready. It is false if trouble names Stalled or Reconciling, which is then set too.
-func (c conditions) summarize(trouble, reason, message string) {
-	ready := metav1.ConditionTrue
-	if trouble != "" {
-		ready = metav1.ConditionFalse
-	}
-	c.set(v1alpha1.ConditionReady, ready, reason, message)
-	for _, kind := range []string{v1alpha1.ConditionStalled, v1alpha1.ConditionReconciling} {
-		c.showWhile(kind == trouble, kind, reason, message)
-	}
-}
-
 func setStatus(gateway *v1alpha1.ModelGateway, running objects, problem *stall, now time.Time) {
 	status := &gateway.Status
 	status.ObservedGeneration, status.Selector = gateway.Generation, labels.Set(selectorLabels(gateway)).String()
@@ -87,17 +51,17 @@ func setStatus(gateway *v1alpha1.ModelGateway, running objects, problem *stall, 
 	if problem == nil {
 		problem = rolloutProblem(running.deployment)
 	}
-	c, wanted := conditions{&status.Conditions, gateway.Generation, now}, *gateway.Spec.Replicas
+	c, wanted := conditions.Of(&status.Conditions, gateway.Generation, now), *gateway.Spec.Replicas
 	switch {
 	case problem != nil:
-		c.summarize(v1alpha1.ConditionStalled, problem.reason, problem.message)
+		c.Summarize(conditions.Stalled, problem.reason, safetext.LineExcerpt(problem.message, maxMessageBytes))
 	case !isRolledOut(running.deployment):
-		c.summarize(v1alpha1.ConditionReconciling, reasonRollingOut,
+		c.Summarize(conditions.Reconciling, reasonRollingOut,
 			fmt.Sprintf("Rolling out: %d ready, %d up to date, %d wanted.", status.ReadyReplicas, running.deployment.Status.UpdatedReplicas, wanted))
 	case wanted == 0:
-		c.summarize("", reasonScaledToZero, "The gateway has no replicas.")
+		c.Summarize(conditions.Ready, reasonScaledToZero, "The gateway has no replicas.")
 	default:
-		c.summarize("", reasonServing, fmt.Sprintf("%d of %d replicas serve.", status.ReadyReplicas, wanted))
+		c.Summarize(conditions.Ready, reasonServing, fmt.Sprintf("%d of %d replicas serve.", status.ReadyReplicas, wanted))
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/match"
+	"trysail.dev/trysail/internal/podspec"
 )
 
 // surroundings is all that has a say in a gateway's config.
@@ -99,7 +100,7 @@ func (s *surroundings) check(gateway *v1alpha1.ModelGateway) *stall {
 	if gateway.Spec.BufferLimit.Value() <= 0 {
 		return &stall{reasonInvalidSpec, "spec.bufferLimit must be more than zero."}
 	}
-	if _, err := patchTemplate(corev1.PodTemplateSpec{}, gateway.Spec.PodTemplate); err != nil {
+	if _, err := podspec.Patch(corev1.PodTemplateSpec{}, gateway.Spec.PodTemplate); err != nil {
 		return &stall{reasonInvalidSpec, fmt.Sprintf("spec.podTemplate: %v.", err)}
 	}
 	for _, name := range gateway.Spec.ProviderNames() {

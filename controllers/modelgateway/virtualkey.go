@@ -10,7 +10,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/internal/conditions"
 	"trysail.dev/trysail/internal/ledger"
+	"trysail.dev/trysail/internal/safetext"
 )
 
 // conditionBudgetReached is present while a key is refused for its budget. The key stays Ready: nothing is wrong with it.
@@ -54,16 +56,16 @@ func (r keyReconciler) check(ctx context.Context, key *v1alpha1.VirtualKey) (*st
 func setKeyStatus(key *v1alpha1.VirtualKey, problem *stall, now time.Time) {
 	status := &key.Status
 	status.ObservedGeneration = key.Generation
-	status.Spend = status.Retired.Plus(&v1alpha1.KeySpend{}, now, ledger.Add)
+	status.Spend = ledger.SumSpend(now, status.Retired)
 	for _, entry := range status.Replicas {
-		status.Spend = status.Spend.Plus(&entry.KeySpend, now, ledger.Add)
+		status.Spend = ledger.SumSpend(now, status.Spend, entry.Spend)
 	}
 
-	c := conditions{&status.Conditions, key.Generation, now}
+	c := conditions.Of(&status.Conditions, key.Generation, now)
 	if problem != nil {
-		c.summarize(v1alpha1.ConditionStalled, problem.reason, problem.message)
+		c.Summarize(conditions.Stalled, problem.reason, safetext.LineExcerpt(problem.message, maxMessageBytes))
 	} else {
-		c.summarize("", reasonAccepted, fmt.Sprintf("ModelGateway %q takes the key.", key.Spec.Gateway))
+		c.Summarize(conditions.Ready, reasonAccepted, fmt.Sprintf("ModelGateway %q takes the key.", key.Spec.Gateway))
 	}
 
 	status.BudgetLeft = ""
@@ -75,5 +77,5 @@ func setKeyStatus(key *v1alpha1.VirtualKey, problem *stall, now time.Time) {
 			reached = fmt.Sprintf("The budget of $%s is spent. Requests are refused until %s.", budget.USD, end.Format(time.RFC3339))
 		}
 	}
-	c.showWhile(reached != "", conditionBudgetReached, v1alpha1.ReasonBudgetReached, reached)
+	c.SetWhile(conditionBudgetReached, reached != "", v1alpha1.ReasonBudgetReached, reached)
 }

@@ -59,7 +59,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err != nil || before.DeletionTimestamp != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	c, err := r.circumstances(ctx, before)
+	in, err := r.inputs(ctx, before)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
@@ -70,13 +70,13 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 
 	task := before.DeepCopy()
-	policy.HandleRequests(task, c)
+	policy.HandleRequests(task, in)
 	if task.Status.LiveRun() != nil {
-		if err := r.tend(ctx, task, pods, c); err != nil {
+		if err := r.reconcileRun(ctx, task, pods, in); err != nil {
 			return watch.Result(0, err)
 		}
 	} else {
-		showIdle(task, c)
+		setIdleState(task, in)
 	}
 
 	if !equality.Semantic.DeepEqual(before.Status, task.Status) {
@@ -85,11 +85,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		}
 		r.announce(before, task)
 	}
-	err = errors.Join(r.stopPod(ctx, task, pods), r.sweepPods(ctx, task, pods, c))
-	return watch.Result(c.Alarm.In(r.Clock.Now()), err)
+	err = errors.Join(r.stopPod(ctx, task, pods), r.sweepPods(ctx, task, pods, in))
+	return watch.Result(in.Alarm.In(r.Clock.Now()), err)
 }
 
-func (r *Reconciler) circumstances(ctx context.Context, task *v1alpha1.Task) (policy.Circumstances, error) {
+func (r *Reconciler) inputs(ctx context.Context, task *v1alpha1.Task) (policy.Inputs, error) {
 	name := task.Spec.Profile
 	if run := task.Status.LiveRun(); run != nil {
 		name = run.Profile
@@ -99,15 +99,15 @@ func (r *Reconciler) circumstances(ctx context.Context, task *v1alpha1.Task) (po
 		other, _ := r.Tasks.Get(ctx, types.NamespacedName{Namespace: task.Namespace, Name: name}) // a synced cache fails only with NotFound
 		return other
 	}
-	return policy.Circumstances{Profile: profile, Lookup: lookup, Now: r.Clock.Now(), Alarm: &policy.Alarm{}}, err
+	return policy.Inputs{Profile: profile, Lookup: lookup, Now: r.Clock.Now(), Alarm: &policy.Alarm{}}, err
 }
 
-// showIdle leaves a Task that nothing holds to the admitter, which knows why it waits.
-func showIdle(task *v1alpha1.Task, c policy.Circumstances) {
+// setIdleState leaves a Task that nothing gates to the admitter, which knows why it waits.
+func setIdleState(task *v1alpha1.Task, in policy.Inputs) {
 	if task.Status.Finished() {
-		policy.Show(task, policy.StandingOf(task), c.Now)
-	} else if hold := policy.Hold(task, c); hold != nil {
-		policy.Show(task, *hold, c.Now)
+		policy.SetState(task, policy.StateOf(task), in.Now)
+	} else if gate := policy.FirstGate(task, in); gate != nil {
+		policy.SetState(task, gate.Describe(task, in), in.Now)
 	}
 }
 

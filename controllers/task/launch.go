@@ -14,9 +14,9 @@ import (
 
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/controllers/store"
-	"trysail.dev/trysail/internal/ledger"
 	"trysail.dev/trysail/internal/podspec"
 	"trysail.dev/trysail/internal/policy"
+	"trysail.dev/trysail/internal/safetext"
 )
 
 // maxObstacleBytes bounds what the API server or kubelet says of a pod.
@@ -28,7 +28,7 @@ type obstacle struct{ reason, message string }
 func (o *obstacle) Error() string { return o.message }
 
 func (o *obstacle) stop() *v1alpha1.Stop {
-	return &v1alpha1.Stop{Reason: o.reason, Message: ledger.Text(o.message, maxObstacleBytes)}
+	return &v1alpha1.Stop{Reason: o.reason, Message: safetext.LineExcerpt(o.message, maxObstacleBytes)}
 }
 
 func blocked(reason, format string, args ...any) *obstacle {
@@ -40,10 +40,10 @@ func volumeLost(claim string) *obstacle {
 }
 
 // launch creates the claim and pod of a run that has none, or gives its grant back.
-func (r *Reconciler) launch(ctx context.Context, task *v1alpha1.Task, c policy.Circumstances) error {
+func (r *Reconciler) launch(ctx context.Context, task *v1alpha1.Task, in policy.Inputs) error {
 	run := task.Status.LiveRun()
-	if policy.Supervise(task, c); run.Stop == nil {
-		err := r.create(ctx, task, c)
+	if policy.StopIfDue(task, in); run.Stop == nil {
+		err := r.create(ctx, task, in)
 		inTheWay, found := errors.AsType[*obstacle](err)
 		if !found {
 			return err
@@ -57,14 +57,14 @@ func (r *Reconciler) launch(ctx context.Context, task *v1alpha1.Task, c policy.C
 		return err
 	}
 	if pod != nil && metav1.IsControlledBy(pod, task) {
-		policy.Show(task, policy.Live(task), c.Now)
+		policy.SetState(task, policy.LiveState(task), in.Now)
 		return nil
 	}
-	return r.end(ctx, task, policy.Ending{}, c)
+	return r.end(ctx, task, nil, v1alpha1.Verdict{}, in)
 }
 
-func (r *Reconciler) create(ctx context.Context, task *v1alpha1.Task, c policy.Circumstances) error {
-	input, err := r.podInput(ctx, task, c)
+func (r *Reconciler) create(ctx context.Context, task *v1alpha1.Task, in policy.Inputs) error {
+	input, err := r.podInput(ctx, task, in)
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (r *Reconciler) create(ctx context.Context, task *v1alpha1.Task, c policy.C
 	if err != nil {
 		return blocked(v1alpha1.ReasonPodRejected, "Its pod cannot be built: %v", err)
 	}
-	if err := r.ensureClaim(ctx, task, c.Profile); err != nil {
+	if err := r.ensureClaim(ctx, task, in.Profile); err != nil {
 		return err
 	}
 
@@ -84,7 +84,7 @@ func (r *Reconciler) create(ctx context.Context, task *v1alpha1.Task, c policy.C
 	if err == nil && existing != nil && !metav1.IsControlledBy(existing, task) {
 		return blocked(v1alpha1.ReasonStarting, "Another pod is named %s; the next run gets a new name.", pod.Name)
 	}
-	c.Alarm.Reached(c.Now.Add(time.Second), c.Now)
+	in.Alarm.Set(in.Now.Add(time.Second))
 	return err
 }
 
@@ -120,9 +120,9 @@ func (r *Reconciler) ensureClaim(ctx context.Context, task *v1alpha1.Task, profi
 	}
 }
 
-func (r *Reconciler) podInput(ctx context.Context, task *v1alpha1.Task, c policy.Circumstances) (podspec.Input, error) {
+func (r *Reconciler) podInput(ctx context.Context, task *v1alpha1.Task, in policy.Inputs) (podspec.Input, error) {
 	run := task.Status.LiveRun()
-	input := podspec.Input{Task: task, Run: run, Profile: c.Profile, RunnerImage: r.RunnerImage, RunnerPullPolicy: r.RunnerPullPolicy, Prices: r.PriceOverrides}
+	input := podspec.Input{Task: task, Run: run, Profile: in.Profile, RunnerImage: r.RunnerImage, RunnerPullPolicy: r.RunnerPullPolicy, Prices: r.PriceOverrides}
 	for _, name := range run.EnvFrom {
 		device, err := store.Find[v1alpha1.Device](ctx, r.Client, "", name)
 		if err != nil {
@@ -133,19 +133,19 @@ func (r *Reconciler) podInput(ctx context.Context, task *v1alpha1.Task, c policy
 		}
 		input.DeviceEnv = append(input.DeviceEnv, device.Spec.Env...)
 	}
-	if err := startFromDependency(&input, c); err != nil {
+	if err := startFromDependency(&input, in); err != nil {
 		return input, err
 	}
 	err := r.addProvider(ctx, &input)
 	return input, err
 }
 
-func startFromDependency(input *podspec.Input, c policy.Circumstances) error {
+func startFromDependency(input *podspec.Input, in policy.Inputs) error {
 	git, status := input.Task.Spec.Git, &input.Task.Status
 	if git == nil || git.FromTask == "" {
 		return nil
 	}
-	from := c.Lookup(git.FromTask)
+	from := in.Lookup(git.FromTask)
 	switch {
 	case from != nil && from.Status.Result != nil && from.Status.Result.Commit != "":
 		input.StartBranch, input.StartCommit = from.Status.Result.Branch, from.Status.Result.Commit

@@ -42,8 +42,8 @@ func heldUpBySidecar(pod *corev1.Pod) bool {
 }
 
 // sweepPods deletes the pods that have expired or left the history, and any that runs without a grant.
-func (r *Reconciler) sweepPods(ctx context.Context, task *v1alpha1.Task, pods []*corev1.Pod, c policy.Circumstances) error {
-	expired := len(pods) > 0 && task.Status.Finished() && c.Alarm.Reached(policy.ExpiresAt(task, c.Profile, policy.DefaultRetention), c.Now)
+func (r *Reconciler) sweepPods(ctx context.Context, task *v1alpha1.Task, pods []*corev1.Pod, in policy.Inputs) error {
+	expired := len(pods) > 0 && task.Status.Finished() && in.Alarm.Reached(policy.ExpiresAt(task, in.Profile, policy.DefaultRetention), in.Now)
 	var errs []error
 	for _, pod := range pods {
 		kept := slices.ContainsFunc(task.Status.Runs, func(run v1alpha1.Run) bool {

@@ -10,26 +10,27 @@ import (
 
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/controllers/store"
+	"trysail.dev/trysail/internal/handoff"
 	"trysail.dev/trysail/internal/podspec"
 	"trysail.dev/trysail/internal/policy"
 	"trysail.dev/trysail/internal/policy/placement"
 )
 
-// tend brings the status of the live run up to date with its pod, and creates that pod if it is new.
+// reconcileRun brings the status of the live run up to date with its pod, and creates that pod if it is new.
 // A run ends only when its process is sure to be dead, so that a Task never has two.
-func (r *Reconciler) tend(ctx context.Context, task *v1alpha1.Task, pods []*corev1.Pod, c policy.Circumstances) error {
+func (r *Reconciler) reconcileRun(ctx context.Context, task *v1alpha1.Task, pods []*corev1.Pod, in policy.Inputs) error {
 	run := task.Status.LiveRun()
 	pod, exists := podOf(run, pods), true
 	if pod == nil {
 		pod, exists = r.lastSeen(task, run), false
 	}
 	if pod == nil && run.PodUID == "" {
-		return r.launch(ctx, task, c)
+		return r.launch(ctx, task, in)
 	}
-	if pod != nil && (!exists || !isAboutToStart(pod, run, c)) {
-		observe(task, pod, c)
+	if pod != nil && (!exists || !isAboutToStart(pod, run, in)) {
+		observe(task, pod, in)
 		if isOver(pod) {
-			return r.end(ctx, task, endingOf(pod), c)
+			return r.end(ctx, task, podspec.ReadOutcome(pod), podVerdict(pod), in)
 		}
 	}
 
@@ -37,21 +38,21 @@ func (r *Reconciler) tend(ctx context.Context, task *v1alpha1.Task, pods []*core
 	case err != nil:
 		return err
 	case state == nodeLost:
-		return r.end(ctx, task, policy.Ending{Disrupted: true, Reason: v1alpha1.ReasonNodeLost, Message: fmt.Sprintf("Node %s is gone.", run.Device)}, c)
+		return r.end(ctx, task, nil, interrupted(v1alpha1.ReasonNodeLost, fmt.Sprintf("Node %s is gone.", run.Device)), in)
 	case state == nodeUnreachable:
-		policy.Show(task, policy.Standing{Phase: v1alpha1.PhaseRunning, Reason: v1alpha1.ReasonNodeUnreachable, Message: fmt.Sprintf(
+		policy.SetState(task, policy.State{Phase: v1alpha1.PhaseRunning, Reason: v1alpha1.ReasonNodeUnreachable, Message: fmt.Sprintf(
 			"Node %s is unreachable and run %d may still be alive there. The Task goes on when the Node is back, deleted or tainted %s.",
-			run.Device, run.Number, corev1.TaintNodeOutOfService)}, c.Now)
+			run.Device, run.Number, corev1.TaintNodeOutOfService)}, in.Now)
 		return nil
 	case !exists:
-		return r.end(ctx, task, podDeleted, c)
+		return r.end(ctx, task, nil, podDeleted, in)
 	}
 
-	policy.Supervise(task, c)
+	policy.StopIfDue(task, in)
 	if run.Stop == nil && run.StartedAt.IsZero() {
-		return r.awaitStart(ctx, task, pod, c)
+		return r.awaitStart(ctx, task, pod, in)
 	}
-	policy.Show(task, policy.Live(task), c.Now)
+	policy.SetState(task, policy.LiveState(task), in.Now)
 	return nil
 }
 
@@ -71,18 +72,18 @@ func (r *Reconciler) lastSeen(task *v1alpha1.Task, run *v1alpha1.Run) *corev1.Po
 }
 
 // isAboutToStart lets one write record both where a run is and that it has started.
-func isAboutToStart(pod *corev1.Pod, run *v1alpha1.Run, c policy.Circumstances) bool {
-	return run.Stop == nil && run.Tests == "" && !isOver(pod) && !hasStarted(podspec.RunStatus(pod)) && c.Now.Before(run.GrantedAt.Add(slowStart))
+func isAboutToStart(pod *corev1.Pod, run *v1alpha1.Run, in policy.Inputs) bool {
+	return run.Stop == nil && run.Tests == "" && !isOver(pod) && !hasStarted(podspec.RunStatus(pod)) && in.Now.Before(run.GrantedAt.Add(slowStart))
 }
 
 // observe notes where the pod is and whether its main container has started.
-func observe(task *v1alpha1.Task, pod *corev1.Pod, c policy.Circumstances) {
+func observe(task *v1alpha1.Task, pod *corev1.Pod, in policy.Inputs) {
 	run := task.Status.LiveRun()
 	if pod.Spec.NodeName != "" {
 		run.Device, run.PodUID, run.Placement = pod.Spec.NodeName, pod.UID, nil
 	}
 	if run.StartedAt.IsZero() && hasStarted(podspec.RunStatus(pod)) {
-		run.StartedAt = metav1.NewTime(c.Now)
+		run.StartedAt = metav1.NewTime(in.Now)
 		if task.Status.StartedAt.IsZero() {
 			task.Status.StartedAt = run.StartedAt
 		}
@@ -123,8 +124,8 @@ func findSurely[T any, P store.Object[T]](ctx context.Context, r *Reconciler, na
 }
 
 // end gives the run its verdict. A Task that goes on also learns where its volume can follow it.
-func (r *Reconciler) end(ctx context.Context, task *v1alpha1.Task, ending policy.Ending, c policy.Circumstances) error {
-	policy.End(task, ending, r.Prices, c)
+func (r *Reconciler) end(ctx context.Context, task *v1alpha1.Task, outcome *handoff.Outcome, podVerdict v1alpha1.Verdict, in policy.Inputs) error {
+	policy.EndRun(task, outcome, podVerdict, r.Prices, in)
 	volume := task.Status.Volume
 	if volume == nil || volume.Reach != nil || task.Status.Phase == v1alpha1.PhaseSucceeded {
 		return nil

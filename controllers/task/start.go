@@ -13,8 +13,8 @@ import (
 
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/controllers/store"
-	"trysail.dev/trysail/internal/ledger"
 	"trysail.dev/trysail/internal/policy"
+	"trysail.dev/trysail/internal/safetext"
 )
 
 // slowStart is how long a pod may be pending before the cause is looked for outside its status,
@@ -32,32 +32,32 @@ var waitingReasons = map[string]string{
 
 // awaitStart says why a pod has not started. One that cannot start gives its grant back;
 // one that only lacks room stays, for the autoscaler to see.
-func (r *Reconciler) awaitStart(ctx context.Context, task *v1alpha1.Task, pod *corev1.Pod, c policy.Circumstances) error {
+func (r *Reconciler) awaitStart(ctx context.Context, task *v1alpha1.Task, pod *corev1.Pod, in policy.Inputs) error {
 	run := task.Status.LiveRun()
-	standing := policy.Live(task)
+	state := policy.LiveState(task)
 	inTheWay := containerObstacle(pod)
 
-	if inTheWay == nil && c.Alarm.Reached(run.GrantedAt.Add(slowStart), c.Now) {
+	if inTheWay == nil && in.Alarm.Reached(run.GrantedAt.Add(slowStart), in.Now) {
 		var err error
 		if pod.Spec.NodeName == "" {
 			inTheWay, err = r.storageObstacle(ctx, task)
 		} else if podCondition(pod, corev1.PodReadyToStartContainers, corev1.ConditionTrue) == nil {
-			inTheWay, err = r.mountObstacle(ctx, pod, &standing)
-			c.Alarm.Reached(c.Now.Add(slowStart), c.Now)
+			inTheWay, err = r.mountObstacle(ctx, pod, &state)
+			in.Alarm.Set(in.Now.Add(slowStart))
 		}
 		if err != nil {
 			return err
 		}
 		if unscheduled := podCondition(pod, corev1.PodScheduled, corev1.ConditionFalse); unscheduled != nil {
-			standing.Reason = v1alpha1.ReasonUnschedulable
-			standing.Message = fmt.Sprintf("Run %d waits for a node: %s", run.Number, ledger.Text(unscheduled.Message, maxObstacleBytes))
+			state.Reason = v1alpha1.ReasonUnschedulable
+			state.Message = fmt.Sprintf("Run %d waits for a node: %s", run.Number, safetext.LineExcerpt(unscheduled.Message, maxObstacleBytes))
 		}
 	}
 	if inTheWay != nil {
 		run.Stop = inTheWay.stop()
-		standing = policy.Live(task)
+		state = policy.LiveState(task)
 	}
-	policy.Show(task, standing, c.Now)
+	policy.SetState(task, state, in.Now)
 	return nil
 }
 
@@ -79,17 +79,17 @@ func kubeletObstacle(reason, message string) *obstacle {
 }
 
 // mountObstacle reads the pod's warnings, the only place where the kubelet tells of volumes and networks.
-func (r *Reconciler) mountObstacle(ctx context.Context, pod *corev1.Pod, standing *policy.Standing) (*obstacle, error) {
+func (r *Reconciler) mountObstacle(ctx context.Context, pod *corev1.Pod, state *policy.State) (*obstacle, error) {
 	warnings := &corev1.EventList{}
 	err := r.APIReader.List(ctx, warnings, client.InNamespace(pod.Namespace),
 		client.MatchingFields{"involvedObject.uid": string(pod.UID), "type": corev1.EventTypeWarning})
-	starting := standing.Message
+	starting := state.Message
 	for _, warning := range warnings.Items {
 		if warning.Reason == "FailedMount" && (strings.HasSuffix(warning.Message, " not found") || strings.Contains(warning.Message, "non-existent")) {
 			return kubeletObstacle(v1alpha1.ReasonPodRejected, warning.Message), nil
 		}
 		if warning.Reason != "FailedScheduling" {
-			standing.Message = starting + " " + ledger.Text(warning.Message, maxObstacleBytes)
+			state.Message = starting + " " + safetext.LineExcerpt(warning.Message, maxObstacleBytes)
 		}
 	}
 	return nil, err

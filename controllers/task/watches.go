@@ -40,12 +40,12 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		r.deleted.Add(podKey{types.UID(e.Object.GetLabels()[v1alpha1.TaskUIDLabel]), e.Object.GetName()}, e.Object, deletedPodsFor)
 		return true
 	}}
-	standingChanged := watch.Changed(func(a, b *v1alpha1.Task) bool { return policy.StandingOf(a) != policy.StandingOf(b) })
+	stateChanged := watch.Changed(func(a, b *v1alpha1.Task) bool { return policy.StateOf(a) != policy.StateOf(b) })
 
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.Task{}).
 		Owns(&corev1.Pod{}, builder.WithPredicates(rememberDeleted)).
-		Watches(&v1alpha1.Task{}, r.tasksBy(watch.TaskDependency), builder.WithPredicates(standingChanged)).
+		Watches(&v1alpha1.Task{}, r.tasksBy(watch.TaskDependency), builder.WithPredicates(stateChanged)).
 		Watches(&v1alpha1.AgentProfile{}, r.tasksBy(watch.TaskProfile), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&corev1.Node{}, r.tasksBy(watch.TaskDevice), builder.WithPredicates(watch.NodeChanged())).
 		WithOptions(watch.Options(r.Clock, workers)).

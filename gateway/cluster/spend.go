@@ -9,6 +9,7 @@ import (
 
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/gateway/keys"
+	"trysail.dev/trysail/internal/ledger"
 )
 
 func (s *Store) syncSpend(ctx context.Context, accounts *keys.Accounts) error {
@@ -17,7 +18,7 @@ func (s *Store) syncSpend(ctx context.Context, accounts *keys.Accounts) error {
 		return err
 	}
 	var errs []error
-	spent := make(map[types.UID]v1alpha1.KeySpend, len(list.Items))
+	spent := make(map[types.UID]v1alpha1.Spend, len(list.Items))
 	for i := range list.Items {
 		key := &list.Items[i]
 		own, err := s.syncKey(ctx, key, accounts.Get(key.Name))
@@ -28,24 +29,24 @@ func (s *Store) syncSpend(ctx context.Context, accounts *keys.Accounts) error {
 }
 
 // syncKey returns this replica's entry. The entry is a running total, so a write that is repeated counts once.
-func (s *Store) syncKey(ctx context.Context, key *v1alpha1.VirtualKey, account *keys.Account) (v1alpha1.KeySpend, error) {
+func (s *Store) syncKey(ctx context.Context, key *v1alpha1.VirtualKey, account *keys.Account) (v1alpha1.Spend, error) {
 	now := time.Now()
 	own, known := s.spent[key.UID]
 	others := key.Status.Retired
 	for _, entry := range key.Status.Replicas {
 		if entry.Name != s.replica {
-			others = keys.Sum(now, others, entry.KeySpend)
+			others = ledger.SumSpend(now, others, entry.Spend)
 		} else if !known {
-			own = entry.KeySpend // from before the container restarted
+			own = entry.Spend // from before the container restarted
 		}
 	}
 	if unsaved := account.Unsaved(now); unsaved.Requests > 0 {
-		entry := &v1alpha1.ReplicaSpend{Name: s.replica, KeySpend: keys.Sum(now, own, unsaved)}
+		entry := &v1alpha1.ReplicaSpend{Name: s.replica, Spend: ledger.SumSpend(now, own, unsaved)}
 		if err := s.applyEntry(ctx, "VirtualKey", key, entry); err != nil {
 			return own, err
 		}
-		own = entry.KeySpend
+		own = entry.Spend
 	}
-	account.Saved(keys.Sum(now, others, own))
+	account.Saved(ledger.SumSpend(now, others, own))
 	return own, nil
 }

@@ -25,7 +25,7 @@ type Store struct {
 	// client reads from watches.
 	client client.Client
 	// spent is this replica's entry in each key, as last written.
-	spent map[types.UID]v1alpha1.KeySpend
+	spent map[types.UID]v1alpha1.Spend
 	// testRequests is the last value of each RouteHealth's test annotation.
 	testRequests map[string]string
 }
@@ -51,7 +51,7 @@ func NewStore(ctx context.Context, config *rest.Config, namespace, replica strin
 	c, err := client.New(config, client.Options{Scheme: scheme, Cache: &client.CacheOptions{Reader: watches}})
 	return &Store{
 		namespace: namespace, replica: replica, client: c,
-		spent: map[types.UID]v1alpha1.KeySpend{}, testRequests: map[string]string{},
+		spent: map[types.UID]v1alpha1.Spend{}, testRequests: map[string]string{},
 	}, err
 }
 

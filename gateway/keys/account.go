@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/ledger"
 )
@@ -38,7 +36,7 @@ type Account struct {
 	mu sync.Mutex
 	// saved is all that the store held when it was last read, from every replica.
 	// saving is on its way there, and fresh is newer still.
-	saved, saving, fresh v1alpha1.KeySpend
+	saved, saving, fresh v1alpha1.Spend
 	requests, tokens     bucket
 	inFlight             int32
 }
@@ -105,11 +103,10 @@ func (a *Account) Finish() {
 
 // Charge adds the cost of one answer.
 func (a *Account) Charge(spec *v1alpha1.VirtualKeySpec, cost v1alpha1.Cost, now time.Time) {
-	charged := ledger.Format(ledger.Charged(cost))
-	answer := v1alpha1.KeySpend{AsOf: metav1.NewTime(now), Today: charged, ThisWeek: charged, ThisMonth: charged, Requests: 1, Total: cost}
+	answer := ledger.SpendOf(cost, 1, now)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.fresh = Sum(now, a.fresh, answer)
+	a.fresh = ledger.SumSpend(now, a.fresh, answer)
 	a.tokens.drain(spec.RateLimit.TokensPerMinute, now)
 	for _, row := range cost.Models {
 		a.tokens.used += float64(row.InputTokens + row.CacheWriteTokens + row.OutputTokens)
@@ -117,26 +114,18 @@ func (a *Account) Charge(spec *v1alpha1.VirtualKeySpec, cost v1alpha1.Cost, now 
 }
 
 // Unsaved returns the spend that the store lacks. It goes on counting, and is returned again, until Saved is called.
-func (a *Account) Unsaved(now time.Time) v1alpha1.KeySpend {
+func (a *Account) Unsaved(now time.Time) v1alpha1.Spend {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.saving, a.fresh = Sum(now, a.saving, a.fresh), v1alpha1.KeySpend{}
+	a.saving, a.fresh = ledger.SumSpend(now, a.saving, a.fresh), v1alpha1.Spend{}
 	return a.saving
 }
 
 // Saved takes the store's total, which includes what Unsaved last returned.
-func (a *Account) Saved(total v1alpha1.KeySpend) {
+func (a *Account) Saved(total v1alpha1.Spend) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.saved, a.saving = total, v1alpha1.KeySpend{}
-}
-
-// Sum adds totals up, in the periods that hold now.
-func Sum(now time.Time, total v1alpha1.KeySpend, more ...v1alpha1.KeySpend) v1alpha1.KeySpend {
-	for i := range more {
-		total = total.Plus(&more[i], now, ledger.Add)
-	}
-	return total
+	a.saved, a.saving = total, v1alpha1.Spend{}
 }
 
 // bucket is a leaky bucket that may overflow, because an answer's tokens are known only at its end.

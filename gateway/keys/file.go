@@ -11,6 +11,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/internal/ledger"
 )
 
 // SyncFile adds what the accounts have not saved to a JSON file of totals by key, and reads back what other
@@ -35,7 +36,7 @@ func (a *Accounts) SyncFile(path string, now time.Time) error {
 	changed := false
 	for name, account := range accounts {
 		if unsaved := account.Unsaved(now); unsaved.Requests > 0 {
-			totals[name], changed = Sum(now, totals[name], unsaved), true
+			totals[name], changed = ledger.SumSpend(now, totals[name], unsaved), true
 		}
 	}
 	if changed {
@@ -49,8 +50,8 @@ func (a *Accounts) SyncFile(path string, now time.Time) error {
 	return nil
 }
 
-func readTotals(path string) (map[string]v1alpha1.KeySpend, error) {
-	totals := map[string]v1alpha1.KeySpend{}
+func readTotals(path string) (map[string]v1alpha1.Spend, error) {
+	totals := map[string]v1alpha1.Spend{}
 	content, err := os.ReadFile(path)
 	if errors.Is(err, os.ErrNotExist) {
 		return totals, nil
@@ -64,7 +65,7 @@ func readTotals(path string) (map[string]v1alpha1.KeySpend, error) {
 }
 
 // writeTotals replaces the file in one step, so that a crash leaves the old totals or the new.
-func writeTotals(path string, totals map[string]v1alpha1.KeySpend) error {
+func writeTotals(path string, totals map[string]v1alpha1.Spend) error {
 	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err

@@ -15,7 +15,6 @@ import (
 	"trysail.dev/trysail/gateway/upstream"
 	"trysail.dev/trysail/gateway/wire"
 	"trysail.dev/trysail/internal/failure"
-	"trysail.dev/trysail/internal/ledger"
 	"trysail.dev/trysail/internal/safetext"
 )
 
@@ -119,7 +118,7 @@ func keepIf(keep bool, status, otherwise int) int {
 
 // ownFault is a failure that came with no response, in the gateway's words.
 func ownFault(class failure.Class, status int, message string) *fault {
-	message = ledger.Text(message, failure.MaxMessageBytes)
+	message = safetext.LineExcerpt(message, failure.MaxMessageBytes)
 	return &fault{Fault: health.Fault{
 		Failure: failure.Failure{Class: class, Message: message},
 		Status:  status, Body: wire.ErrorBody(wire.ErrorType(status), message),

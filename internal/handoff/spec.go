@@ -29,6 +29,9 @@ const (
 	TempDir = "/tmp"
 )
 
+// CheckoutCommand has the runner clone, in a container that the model never enters. Its other commands are the names of steps.
+const CheckoutCommand = "Checkout"
+
 // Spec is what the runner is told. It holds no credential and no prompt.
 type Spec struct {
 	// Task is the Task's namespace and name.

@@ -19,7 +19,7 @@ func Failure(f failure.Failure, at time.Time) v1alpha1.Failure {
 	entry := v1alpha1.Failure{
 		Class:      string(failure.NotAnOutage),
 		HTTPStatus: int32(min(max(f.HTTPStatus, 0), math.MaxInt16)),
-		Message:    Text(f.Message, failure.MaxMessageBytes),
+		Message:    safetext.LineExcerpt(f.Message, failure.MaxMessageBytes),
 		At:         metav1.NewTime(at),
 		ResetAt:    metav1.NewTime(f.ResetAt),
 	}
@@ -27,12 +27,7 @@ func Failure(f failure.Failure, at time.Time) v1alpha1.Failure {
 		entry.Class = string(f.Class)
 	}
 	if f.Class == failure.QuotaExhausted {
-		entry.Window, entry.Family = Text(string(f.Window), maxNameBytes), Text(f.Family, maxNameBytes)
+		entry.Window, entry.Family = safetext.LineExcerpt(string(f.Window), maxNameBytes), safetext.LineExcerpt(f.Family, maxNameBytes)
 	}
 	return entry
-}
-
-// Text is untrusted text as status holds it: one line, without credentials, of at most maxBytes.
-func Text(s string, maxBytes int) string {
-	return safetext.LineExcerpt(s, maxBytes)
 }

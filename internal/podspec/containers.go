@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/handoff"
 )
 
@@ -26,33 +27,33 @@ func (b *builder) setContainers(spec *corev1.PodSpec) {
 			initial = append(initial, container)
 		}
 	}
-	steps := b.steps()
-	last := len(steps) - 1
-	spec.InitContainers, spec.Containers = slices.Concat(initial, steps[:last]), steps[last:]
+	ours := b.runnerContainers()
+	last := len(ours) - 1
+	spec.InitContainers, spec.Containers = slices.Concat(initial, ours[:last]), ours[last:]
 }
 
-// steps are the containers that do the work, in order.
-func (b *builder) steps() []corev1.Container {
+// runnerContainers do the run's step, in order. The runner's command for a step is the step's name.
+func (b *builder) runnerContainers() []corev1.Container {
 	git, volume := &b.spec.Git, b.Task.Status.Volume
 	own := git.CredentialFor(git.URL)
 	isOwn := func(credential *handoff.GitCredential) bool { return credential == own }
-	if b.Run.Push {
-		return []corev1.Container{b.gitStep(RunContainer, "push", isOwn)}
+	if !b.Run.Step.CallsModel() {
+		return []corev1.Container{b.gitContainer(RunContainer, string(b.Run.Step), isOwn)}
 	}
-	var steps []corev1.Container
+	var ours []corev1.Container
 	if git.URL != "" && (volume == nil || !volume.HoldsWork) {
 		mayNeed := func(credential *handoff.GitCredential) bool { return git.Submodules || isOwn(credential) }
-		steps = append(steps, b.gitStep(CheckoutContainer, "checkout", mayNeed))
+		ours = append(ours, b.gitContainer(CheckoutContainer, handoff.CheckoutCommand, mayNeed))
 	}
-	steps = append(steps, b.run())
+	ours = append(ours, b.run())
 	if git.Branch != "" && volume == nil {
-		push := b.gitStep(PushContainer, "push", isOwn)
+		push := b.gitContainer(PushContainer, string(v1alpha1.StepPublish), isOwn)
 		// An init container can have no probes or hooks.
-		run := &steps[len(steps)-1]
+		run := &ours[len(ours)-1]
 		run.LivenessProbe, run.ReadinessProbe, run.StartupProbe, run.Lifecycle = nil, nil, nil, nil
-		steps = append(steps, push)
+		ours = append(ours, push)
 	}
-	return steps
+	return ours
 }
 
 func (b *builder) install() corev1.Container {
@@ -63,9 +64,9 @@ func (b *builder) install() corev1.Container {
 	return container
 }
 
-func (b *builder) gitStep(name, verb string, needs func(*handoff.GitCredential) bool) corev1.Container {
+func (b *builder) gitContainer(name, command string, needs func(*handoff.GitCredential) bool) corev1.Container {
 	container := helper(b.base, name)
-	container.Command = []string{handoff.RunnerPath, verb}
+	container.Command = []string{handoff.RunnerPath, command}
 	container.VolumeMounts = b.commonMounts(gitTempVolume)
 	for _, variable := range b.route.Env {
 		if slices.Contains(proxyVariables, strings.ToUpper(variable.Name)) {
@@ -98,7 +99,7 @@ func helper(run *corev1.Container, name string) corev1.Container {
 
 func (b *builder) run() corev1.Container {
 	container := *b.base
-	container.Command, container.Args = []string{handoff.RunnerPath, "run"}, nil
+	container.Command, container.Args = []string{handoff.RunnerPath, string(b.Run.Step)}, nil
 	container.WorkingDir = handoff.WorkspaceDir
 	container.RestartPolicy, container.RestartPolicyRules = nil, nil
 	container.TerminationMessagePath, container.TerminationMessagePolicy = handoff.OutcomePath, corev1.TerminationMessageReadFile

@@ -78,9 +78,9 @@ func Pod(in Input) (*corev1.Pod, error) {
 
 func (in *Input) check() error {
 	switch git := in.Task.Spec.Git; {
-	case in.Run.Push && (git == nil || git.Branch == "" || in.Task.Status.Volume == nil):
+	case in.Run.Step == v1alpha1.StepPublish && (git == nil || git.Branch == "" || in.Task.Status.Volume == nil):
 		return errors.New("a push needs git.branch and a volume")
-	case in.Run.Push || in.Profile.Spec.Harness == v1alpha1.HarnessOther:
+	case !in.Run.Step.CallsModel() || in.Profile.Spec.Harness == v1alpha1.HarnessOther:
 		return nil
 	case in.Task.Status.SessionID == "" || len(in.Run.Models) == 0:
 		return errors.New("a run of Claude Code needs a session id and a model")
@@ -105,7 +105,7 @@ func (b *builder) metadata(template metav1.ObjectMeta) (metav1.ObjectMeta, error
 		}),
 	}
 	meta.OwnerReferences[0].Controller = new(true)
-	if !b.Run.Push {
+	if b.Run.Step.CallsModel() {
 		meta.Labels = labels.Merge(meta.Labels, b.route.PodLabels)
 		meta.Annotations[PromptAnnotation] = b.Task.Spec.Prompt
 	}

@@ -54,7 +54,7 @@ func input() podspec.Input {
 				vertex: {project: p, region: global}
 				credential: {googleKeyFile: {name: google, key: k}}
 				models: {claude-sonnet-4-6: mapped}`),
-		Run:         &v1alpha1.Run{Number: 2, Models: []string{"claude-sonnet-4-6", "haiku"}, GrantedAt: metav1.NewTime(granted)},
+		Run:         &v1alpha1.Run{Number: 2, Step: v1alpha1.StepWork, Models: []string{"claude-sonnet-4-6", "haiku"}, GrantedAt: metav1.NewTime(granted)},
 		RunnerImage: "trysail",
 	}
 }
@@ -120,7 +120,7 @@ func TestEachContainerHoldsOnlyWhatItNeeds(t *testing.T) {
 		"an uncovered URL":       {func(in podspec.Input) { in.Task.Spec.Git.URL = "https://git.example/evil/app" }, []string{install, "checkout[]", run}},
 		"resumed":                {func(in podspec.Input) { in.Task.Status.Volume.HoldsWork = true }, []string{install, run}},
 		"no repository":          {func(in podspec.Input) { in.Task.Spec.Git = nil }, []string{install, run}},
-		"push":                   {func(in podspec.Input) { in.Run.Push = true }, []string{install, "run[own]"}},
+		"push":                   {func(in podspec.Input) { in.Run.Step = v1alpha1.StepPublish }, []string{install, "run[own]"}},
 		"ephemeral":              {func(in podspec.Input) { in.Task.Status.Volume = nil }, []string{install, "checkout[own]", run, "push[own]"}},
 		"ephemeral, and no push": {func(in podspec.Input) { in.Task.Status.Volume, in.Task.Spec.Git.Branch = nil, "" }, []string{install, "checkout[own]", run}},
 		"a sidecar": {
@@ -128,7 +128,7 @@ func TestEachContainerHoldsOnlyWhatItNeeds(t *testing.T) {
 			[]string{install, "proxy[]", "checkout[own]", run},
 		},
 		"a push with a patched run": {func(in podspec.Input) {
-			withTemplate(in, `spec: {containers: [{name: run, env: [{name: A, valueFrom: {secretKeyRef: {name: patched, key: k}}}]}]}`).Run.Push = true
+			withTemplate(in, `spec: {containers: [{name: run, env: [{name: A, valueFrom: {secretKeyRef: {name: patched, key: k}}}]}]}`).Run.Step = v1alpha1.StepPublish
 		}, []string{install, "run[own]"}},
 	}
 	for name, c := range cases {

@@ -29,7 +29,7 @@ func (in *Input) runnerSpec() (*handoff.Spec, error) {
 		Proxy:     profile.Network.Proxy,
 		NoProxy:   profile.Network.NoProxy,
 	}
-	if in.Run.Push {
+	if !in.Run.Step.CallsModel() {
 		return spec, nil
 	}
 	limits, err := in.limits()

@@ -77,7 +77,7 @@ func TestTranscript(t *testing.T) {
 	}))
 
 	push, other := input(), input()
-	push.Run.Push, other.Profile.Spec.Harness = true, v1alpha1.HarnessOther
+	push.Run.Step, other.Profile.Spec.Harness = v1alpha1.StepPublish, v1alpha1.HarnessOther
 	for _, pod := range []*corev1.Pod{build(g, push), build(g, other), {}} {
 		_, found := podspec.Transcript(pod)
 		g.Expect(found).To(BeFalse())

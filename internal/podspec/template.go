@@ -1,14 +1,11 @@
 package podspec
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
-	strictjson "sigs.k8s.io/json"
 
 	"trysail.dev/trysail/api/v1alpha1"
 )
@@ -23,13 +20,8 @@ const (
 // Template is the part of a pod that the profile decides: the defaults with its podTemplate patched in.
 // The defaults say nothing about nodes, so any node selector, affinity or toleration is the patch's.
 func Template(profile *v1alpha1.AgentProfile) (corev1.PodTemplateSpec, error) {
-	template := defaults(&profile.Spec)
-	patch := profile.Spec.PodTemplate
-	if patch == nil || len(patch.Raw) == 0 {
-		return template, nil
-	}
-	template, err := patched(template, patch.Raw)
-	if err == nil {
+	template, err := Patch(defaults(&profile.Spec), profile.Spec.PodTemplate)
+	if err == nil && profile.Spec.PodTemplate != nil {
 		err = checkTemplate(&template.Spec)
 	}
 	if err != nil {
@@ -63,23 +55,6 @@ func defaults(profile *v1alpha1.AgentProfileSpec) corev1.PodTemplateSpec {
 			},
 		}},
 	}}
-}
-
-func patched(base corev1.PodTemplateSpec, patch []byte) (result corev1.PodTemplateSpec, err error) {
-	// Decoding the patch by itself names a field of the wrong type, which merging does not.
-	if err := strictjson.UnmarshalCaseSensitivePreserveInts(patch, &corev1.PodTemplateSpec{}); err != nil {
-		return result, err
-	}
-	original, err := json.Marshal(base)
-	if err != nil {
-		return result, err
-	}
-	merged, err := strategicpatch.StrategicMergePatch(original, patch, base)
-	if err != nil {
-		return result, err
-	}
-	unknownFields, err := strictjson.UnmarshalStrict(merged, &result)
-	return result, errors.Join(append(unknownFields, err)...)
 }
 
 func checkTemplate(spec *corev1.PodSpec) error {

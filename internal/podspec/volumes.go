@@ -116,7 +116,7 @@ func (b *builder) runFiles() corev1.Volume {
 		}
 	}
 	files := []corev1.DownwardAPIVolumeFile{file(handoff.SpecPath, SpecAnnotation)}
-	if !b.Run.Push {
+	if b.Run.Step.CallsModel() {
 		files = append(files, file(handoff.PromptPath, PromptAnnotation))
 	}
 	return corev1.Volume{Name: runVolume, VolumeSource: corev1.VolumeSource{DownwardAPI: &corev1.DownwardAPIVolumeSource{Items: files}}}

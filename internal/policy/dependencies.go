@@ -11,27 +11,27 @@ import (
 // maxCycleSearch bounds the Tasks visited for one Task, so that a very long chain stays cheap.
 const maxCycleSearch = 1000
 
-// dependenciesMet stays true once the Task has run, so that its dependencies can be pruned.
-func dependenciesMet(task *v1alpha1.Task, c Circumstances) bool {
-	return !task.Status.StartedAt.IsZero() || !slices.ContainsFunc(task.Spec.DependsOn, func(name string) bool {
-		dependency := c.Lookup(name)
-		return dependency == nil || dependency.Status.Phase != v1alpha1.PhaseSucceeded
-	})
+// unmetDependencies no longer applies once the Task has run, so that its dependencies can be pruned.
+var unmetDependencies = &Gate{
+	applies: func(task *v1alpha1.Task, in Inputs) bool {
+		return task.Status.StartedAt.IsZero() && slices.ContainsFunc(task.Spec.DependsOn, func(name string) bool {
+			dependency := in.Lookup(name)
+			return dependency == nil || dependency.Status.Phase != v1alpha1.PhaseSucceeded
+		})
+	},
+	Describe: describeDependencies,
 }
 
-func dependencies(task *v1alpha1.Task, c Circumstances) *Standing {
-	if dependenciesMet(task, c) {
-		return nil
+func describeDependencies(task *v1alpha1.Task, in Inputs) State {
+	pending := func(reason, format string, args ...any) State {
+		return State{v1alpha1.PhasePending, reason, fmt.Sprintf(format, args...)}
 	}
-	pending := func(reason, format string, args ...any) *Standing {
-		return &Standing{v1alpha1.PhasePending, reason, fmt.Sprintf(format, args...)}
-	}
-	if cycle := pathTo(task.Name, task, c, map[string]bool{}); cycle != nil {
+	if cycle := pathTo(task.Name, task, in, map[string]bool{}); cycle != nil {
 		return pending(v1alpha1.ReasonDependencyCycle, "The dependencies form a cycle: %s -> %s. Remove one of them.", task.Name, abridge(cycle, " -> "))
 	}
 	var unfinished []string
 	for _, name := range task.Spec.DependsOn {
-		switch dependency := c.Lookup(name); {
+		switch dependency := in.Lookup(name); {
 		case dependency == nil:
 			return pending(v1alpha1.ReasonDependencyNotFound, "It depends on Task %q, which does not exist in this namespace.", name)
 		case dependency.Status.Phase == v1alpha1.PhaseFailed:
@@ -44,7 +44,7 @@ func dependencies(task *v1alpha1.Task, c Circumstances) *Standing {
 }
 
 // pathTo finds a chain of Tasks that have not run, from a dependency of from to the Task named target.
-func pathTo(target string, from *v1alpha1.Task, c Circumstances, seen map[string]bool) []string {
+func pathTo(target string, from *v1alpha1.Task, in Inputs, seen map[string]bool) []string {
 	for _, name := range from.Spec.DependsOn {
 		if name == target {
 			return []string{name}
@@ -53,8 +53,8 @@ func pathTo(target string, from *v1alpha1.Task, c Circumstances, seen map[string
 			continue
 		}
 		seen[name] = true
-		if next := c.Lookup(name); next != nil && next.Status.StartedAt.IsZero() {
-			if path := pathTo(target, next, c, seen); path != nil {
+		if next := in.Lookup(name); next != nil && next.Status.StartedAt.IsZero() {
+			if path := pathTo(target, next, in, seen); path != nil {
 				return append([]string{name}, path...)
 			}
 		}

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"fmt"
 	"strconv"
 	"time"
 
@@ -27,7 +26,8 @@ func Grant(task *v1alpha1.Task, profile *v1alpha1.AgentProfile, run v1alpha1.Run
 	status.RunCount++
 	run.Number, run.Pod = status.RunCount, podspec.PodName(task, status.RunCount)
 	run.Profile, run.ProfileGeneration, run.TaskGeneration = profile.Name, profile.Generation, task.Generation
-	run.Push, run.GrantedAt = AwaitsPush(task), metav1.NewTime(now)
+	run.Step, run.GrantedAt = NextStep(task), metav1.NewTime(now)
+	run.Push = run.Step == v1alpha1.StepPublish
 	status.Runs = lastN(append(status.Runs, run), v1alpha1.MaxRuns)
 
 	if status.SessionID == "" {
@@ -37,15 +37,7 @@ func Grant(task *v1alpha1.Task, profile *v1alpha1.AgentProfile, run v1alpha1.Run
 		status.Volume = &v1alpha1.Volume{ClaimName: podspec.ClaimName(task, run.Number)}
 	}
 	status.StartRefusal, status.NextAttemptAt, status.UsageResetAt = "", metav1.Time{}, metav1.Time{}
-	Show(task, Starting(&run), now)
-}
-
-// Starting is the standing of a Task whose run has no running container yet.
-func Starting(run *v1alpha1.Run) Standing {
-	if run.Push {
-		return Standing{v1alpha1.PhaseRunning, v1alpha1.ReasonPushing, "The work is done and is being pushed."}
-	}
-	return Standing{v1alpha1.PhasePending, v1alpha1.ReasonStarting, fmt.Sprintf("Run %d is starting.", run.Number)}
+	SetState(task, rulesOf(run.Step).starting(&run), now)
 }
 
 // newSession derives the id, so that deciding twice gives the same one.

@@ -16,38 +16,42 @@ import (
 // recoveryGrace is how long a live run gets to go on by itself after its allowance returns.
 const recoveryGrace = time.Minute
 
-// Supervise looks at a Task's live run and records a Stop on it if it has to end.
-func Supervise(task *v1alpha1.Task, c Circumstances) {
+// stopGates also end a run that is under way.
+var stopGates = []*Gate{suspended, pastDeadline, overBudget}
+
+// StopIfDue records a Stop on the Task's live run if it has to end.
+func StopIfDue(task *v1alpha1.Task, in Inputs) {
 	run := task.Status.LiveRun()
 	if run.Stop != nil {
 		return
 	}
-	if hold := first(task, c, suspended, pastDeadline, overBudget); hold != nil {
-		run.Stop = &v1alpha1.Stop{Reason: hold.Reason, Message: hold.Message}
+	if gate := firstOf(stopGates, task, in); gate != nil {
+		state := gate.Describe(task, in)
+		run.Stop = &v1alpha1.Stop{Reason: state.Reason, Message: state.Message}
 		return
 	}
 	if run.StartedAt.IsZero() {
-		if c.Profile == nil || c.Profile.Generation != run.ProfileGeneration || task.Generation != run.TaskGeneration {
+		if in.Profile == nil || in.Profile.Generation != run.ProfileGeneration || task.Generation != run.TaskGeneration {
 			Recall(run, "The Task or its profile changed before the run started.")
 		}
 		return
 	}
 
 	report := task.Status.LiveReport()
-	switch stuck := stuckOn(report); {
-	case stuck == nil:
-	case Believe(run, *stuck).IsUsageLimit():
-		awaitReset(run, *Believe(run, *stuck), c)
+	switch pending := pendingFailure(report); {
+	case pending == nil:
+	case SanitizeFailure(run, *pending).IsUsageLimit():
+		awaitReset(run, *SanitizeFailure(run, *pending), in)
 	case !report.Idle:
-	case failure.Class(stuck.Class).IsProviderFailure():
-		Kill(run, *stuck)
+	case failure.Class(pending.Class).IsProviderFailure():
+		Kill(run, *pending)
 	default:
-		run.Stop = &v1alpha1.Stop{Reason: string(handoff.InvalidRequest), Message: stuck.Message}
+		run.Stop = &v1alpha1.Stop{Reason: string(handoff.InvalidRequest), Message: pending.Message}
 	}
 }
 
-// stuckOn is the error that a live process is sitting on or retrying, or nil.
-func stuckOn(report *v1alpha1.Report) *v1alpha1.Failure {
+// pendingFailure is the error that a live process is sitting on or retrying, or nil.
+func pendingFailure(report *v1alpha1.Report) *v1alpha1.Failure {
 	switch {
 	case report == nil:
 		return nil
@@ -60,10 +64,10 @@ func stuckOn(report *v1alpha1.Report) *v1alpha1.Failure {
 	}
 }
 
-// Believe is as much of a failure as can be true of this run. Only a subscription has usage limits,
-// so no run can hold another credential for days by claiming one. A spent family that is none of
+// SanitizeFailure drops what cannot be true of this run. Only a subscription has usage limits,
+// so no run can block another credential for days by claiming one. A spent family that is none of
 // the run's models stops them all, or the same run would be granted again and again.
-func Believe(run *v1alpha1.Run, f v1alpha1.Failure) *v1alpha1.Failure {
+func SanitizeFailure(run *v1alpha1.Run, f v1alpha1.Failure) *v1alpha1.Failure {
 	if run.Subscription == "" {
 		f.Window, f.Family = "", ""
 	}
@@ -73,35 +77,35 @@ func Believe(run *v1alpha1.Run, f v1alpha1.Failure) *v1alpha1.Failure {
 	return &f
 }
 
-func awaitReset(run *v1alpha1.Run, limit v1alpha1.Failure, c Circumstances) {
+func awaitReset(run *v1alpha1.Run, limit v1alpha1.Failure, in Inputs) {
 	known := run.ProviderError
 	if known == nil || (!limit.At.Before(&known.ResetAt) && known.ResetAt.Before(&limit.ResetAt)) {
-		leaveToRecovery(run, limit, c)
+		leaveToRecovery(run, limit, in)
 	}
-	if c.reached(run.ProviderError.ResetAt.Add(recoveryGrace)) {
+	if in.reached(run.ProviderError.ResetAt.Add(recoveryGrace)) {
 		run.Stop = &v1alpha1.Stop{Reason: v1alpha1.ReasonUsageLimit, Message: "It was still idle after its allowance returned."}
 	}
 }
 
-// leaveToRecovery records a subscription limit with a reset time that can be believed.
-func leaveToRecovery(run *v1alpha1.Run, limit v1alpha1.Failure, c Circumstances) {
+// leaveToRecovery records a subscription limit with a plausible reset time.
+func leaveToRecovery(run *v1alpha1.Run, limit v1alpha1.Failure, in Inputs) {
 	const clockSlack = 30 * time.Second
 	longest := 6 * time.Hour
 	if window := failure.Window(limit.Window); window == failure.Weekly || window == failure.ModelFamily || window == failure.Plan {
-		longest = 7*Day + time.Hour
+		longest = 7*24*time.Hour + time.Hour
 	}
-	switch wait := limit.ResetAt.Sub(c.Now); {
+	switch wait := limit.ResetAt.Sub(in.Now); {
 	case limit.ResetAt.IsZero() || wait > longest:
-		limit.ResetAt = metav1.NewTime(c.Now.Add(c.Policy().UnknownResetWait.Value()))
+		limit.ResetAt = metav1.NewTime(in.Now.Add(in.Policy().UnknownResetWait.Value()))
 	case wait <= 0:
-		limit.ResetAt = metav1.NewTime(c.Now.Add(clockSlack))
+		limit.ResetAt = metav1.NewTime(in.Now.Add(clockSlack))
 	}
 	run.ProviderError = &v1alpha1.ProviderError{Failure: limit, Action: v1alpha1.ActionLeftToRecovery}
 }
 
 // Kill stops a run as a provider failure.
 func Kill(run *v1alpha1.Run, f v1alpha1.Failure) {
-	run.ProviderError = &v1alpha1.ProviderError{Failure: *Believe(run, f), Action: v1alpha1.ActionKilled}
+	run.ProviderError = &v1alpha1.ProviderError{Failure: *SanitizeFailure(run, f), Action: v1alpha1.ActionKilled}
 	run.Stop = &v1alpha1.Stop{Reason: v1alpha1.ReasonProviderError, Message: StartRefusal(run.Route, f.Class)}
 }
 
@@ -110,31 +114,17 @@ func Recall(run *v1alpha1.Run, why string) {
 	run.Stop = &v1alpha1.Stop{Reason: v1alpha1.ReasonRecalled, Message: why}
 }
 
-// Live is the standing of a Task by what its status says of the live run.
-func Live(task *v1alpha1.Task) Standing {
+// LiveState is the state of a Task by what its status says of the live run.
+func LiveState(task *v1alpha1.Task) State {
 	run := task.Status.LiveRun()
 	switch {
 	case run.Stop != nil && run.StartedAt.IsZero():
-		return Standing{v1alpha1.PhasePending, run.Stop.Reason, run.Stop.Message}
+		return State{v1alpha1.PhasePending, run.Stop.Reason, run.Stop.Message}
 	case run.Stop != nil:
-		return Standing{v1alpha1.PhaseRunning, v1alpha1.ReasonStopping, fmt.Sprintf("Stopping run %d: %s", run.Number, run.Stop.Message)}
-	case run.Push || run.StartedAt.IsZero():
-		return Starting(run)
-	case run.ProviderError != nil && stuckOn(task.Status.LiveReport()).IsUsageLimit():
-		return Standing{v1alpha1.PhaseRunning, v1alpha1.ReasonUsageLimit,
-			fmt.Sprintf("Run %d waits for its subscription allowance, which returns at %s.", run.Number, Timestamp(run.ProviderError.ResetAt.Time))}
+		return State{v1alpha1.PhaseRunning, v1alpha1.ReasonStopping, fmt.Sprintf("Stopping run %d: %s", run.Number, run.Stop.Message)}
+	case run.StartedAt.IsZero():
+		return rulesOf(run.Step).starting(run)
+	default:
+		return rulesOf(run.Step).running(task)
 	}
-
-	message := fmt.Sprintf("Run %d is on device %s", run.Number, run.Device)
-	if run.Route != "" {
-		message += " and " + RouteName(run.Route, run.Provider)
-	}
-	message += "."
-	if report := task.Status.LiveReport(); report != nil && report.FellBackTo != "" {
-		message += fmt.Sprintf(" It fell back to %s.", report.FellBackTo)
-	}
-	if task.Status.Volume == nil {
-		message += " Storage is ephemeral: each run starts over and keeps no transcript."
-	}
-	return Standing{v1alpha1.PhaseRunning, v1alpha1.ReasonRunning, message}
 }

@@ -12,19 +12,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"trysail.dev/trysail/api/v1alpha1"
-	"trysail.dev/trysail/internal/failure"
 	"trysail.dev/trysail/internal/handoff"
 	"trysail.dev/trysail/internal/ledger"
-	"trysail.dev/trysail/internal/safetext"
 )
-
-const maxAnswerBytes = 1024
 
 // falseStartWaits space out attempts that get nowhere and count towards nothing.
 var falseStartWaits = []v1alpha1.Duration{"5s", "10s", "20s", "40s", "1m"}
 
-// moveOn applies the verdict of the Task's last run to its totals, counts and waits.
-func moveOn(task *v1alpha1.Task, outcome *handoff.Outcome, c Circumstances) {
+// applyVerdict applies the verdict of the Task's last run to its totals, counts and waits.
+func applyVerdict(task *v1alpha1.Task, outcome *handoff.Outcome, in Inputs) {
 	status := &task.Status
 	run := status.LastRun()
 	status.Cost = ledger.Add(status.Cost, run.Verdict.Cost)
@@ -40,111 +36,85 @@ func moveOn(task *v1alpha1.Task, outcome *handoff.Outcome, c Circumstances) {
 	}
 	switch run.Verdict.Result {
 	case v1alpha1.RunSucceeded:
-		succeed(task, outcome, c.Now)
+		succeed(task, outcome, in.Now)
 	case v1alpha1.RunProviderFailure:
 		status.StartRefusal = StartRefusal(run.Route, run.ProviderError.Class)
-		failOver(task, c)
+		failOver(task, in)
 	case v1alpha1.RunUsageLimit:
 		status.StartRefusal = StartRefusal(run.Route, run.ProviderError.Class) // the route's limit does the waiting
 	case v1alpha1.RunFailed:
-		countFailure(task, c)
+		countFailure(task, in)
 	case v1alpha1.RunInterrupted:
-		resume(task, falseStarts, c.Now)
+		resume(task, falseStarts, in.Now)
 	case v1alpha1.RunNotStarted:
-		resume(task, falseStarts, c.Now)
-		if failingOver && (Standing{Reason: run.Verdict.Reason}).stalled() {
+		resume(task, falseStarts, in.Now)
+		if failingOver && needsAPerson(run.Verdict.Reason) {
 			status.FalseStarts, status.NextAttemptAt = 0, metav1.Time{}
-			failOver(task, c) // a provider that cannot start takes no work
+			failOver(task, in) // a provider that cannot start takes no work
 		}
 	}
 	if !status.Finished() {
-		Settle(task, c)
+		UpdateState(task, in)
 	}
-}
-
-// Settle shows what holds a Task that has just been changed, or that it waits for the admitter.
-func Settle(task *v1alpha1.Task, c Circumstances) {
-	Show(task, *cmp.Or(Hold(task, c), &Queued), c.Now)
 }
 
 func succeed(task *v1alpha1.Task, outcome *handoff.Outcome, now time.Time) {
-	status := &task.Status
 	resolveBlocker(task, "The Task succeeded as a test of its route.", now)
-	if !status.LastRun().Push {
-		status.Result = &v1alpha1.Result{
-			Answer:         safetext.BlockExcerpt(outcome.Answer, maxAnswerBytes),
-			PullRequestURL: ledger.Text(outcome.PullRequestURL, maxMessageBytes),
-		}
+	rulesOf(task.Status.LastRun().Step).record(task, outcome)
+	if NextStep(task) != "" {
+		return
 	}
-
 	message := "Finished."
-	if git := task.Spec.Git; git != nil && git.Branch != "" {
-		if status.Volume != nil && !status.LastRun().Push {
-			return // a pod of its own pushes, out of the model's reach
-		}
-		status.Result.Branch, status.Result.Commit = git.Branch, ledger.Text(outcome.Commit, failure.MaxMessageBytes)
-		message = fmt.Sprintf("Finished. Branch %s is at %.12s.", git.Branch, status.Result.Commit)
+	if result := task.Status.Result; result.Branch != "" {
+		message = fmt.Sprintf("Finished. Branch %s is at %.12s.", result.Branch, result.Commit)
 	}
-	Show(task, Standing{v1alpha1.PhaseSucceeded, v1alpha1.ReasonSucceeded, message}, now)
+	SetState(task, State{v1alpha1.PhaseSucceeded, v1alpha1.ReasonSucceeded, message}, now)
 }
 
-func failOver(task *v1alpha1.Task, c Circumstances) {
+func failOver(task *v1alpha1.Task, in Inputs) {
 	if task.Status.ActiveBlocker() != nil {
 		return // a parked Task tests a route for free
 	}
-	if c.Profile != nil {
-		providers, failed := c.Profile.Spec.Providers, task.Status.LastRun().Provider
+	if in.Profile != nil {
+		providers, failed := in.Profile.Spec.Providers, task.Status.LastRun().Provider
 		if i := slices.Index(providers, failed); i >= 0 && i < len(providers)-1 {
 			task.Status.FailoverFrom = failed
 			return
 		}
 	}
-	EndPass(task, c)
+	CountProviderFailure(task, in)
 }
 
-// EndPass counts one provider failure, when no later provider takes the Task, and makes it wait or parks it.
-func EndPass(task *v1alpha1.Task, c Circumstances) {
-	status, policy := &task.Status, c.Policy()
+// CountProviderFailure counts one provider failure, when no later provider takes the Task, and makes it wait or parks it.
+func CountProviderFailure(task *v1alpha1.Task, in Inputs) {
+	status, policy := &task.Status, in.Policy()
 	failed := status.LastRun()
 	if failed.Verdict.Result == v1alpha1.RunNotStarted {
-		failed = &status.Runs[len(status.Runs)-2] // the history holds at most one grant that was given back
+		failed = &status.Runs[len(status.Runs)-2] // the history has at most one grant that was given back
 	}
 	status.FailoverFrom, status.StartRefusal, status.FalseStarts = "", StartRefusal(failed.Route, failed.ProviderError.Class), 0
 	status.ProviderFailures++
 	if status.ProviderFailures < policy.ParkAfter {
-		wait(task, jittered(task, nth(policy.Backoff, status.ProviderFailures)), c.Now)
+		wait(task, jittered(task, nth(policy.Backoff, status.ProviderFailures)), in.Now)
 		return
 	}
 	status.Blockers = lastN(append(status.Blockers, v1alpha1.Blocker{
 		ID:        fmt.Sprintf("%.4x", sha256.Sum256([]byte(runKey(task)))),
 		Note:      fmt.Sprintf("Parked after %d provider failures. Last: %s", status.ProviderFailures, DescribeProviderError(failed)),
-		CreatedAt: metav1.NewTime(c.Now),
+		CreatedAt: metav1.NewTime(in.Now),
 	}), v1alpha1.MaxBlockers)
 }
 
-func countFailure(task *v1alpha1.Task, c Circumstances) {
-	status, policy := &task.Status, c.Policy()
-	run := status.LastRun()
-	giveUp := func(what string, count int32) {
-		resolveBlocker(task, "The Task failed for another cause.", c.Now)
-		Show(task, Standing{v1alpha1.PhaseFailed, run.Verdict.Reason, fmt.Sprintf("Gave up after %d failed %s. Last: %s %s",
-			count, what, sentence(cmp.Or(run.Verdict.Message, run.Verdict.Reason)), task.RetryHint())}, c.Now)
-	}
-
-	// A git server has outages too, so a push gets a provider's patience.
-	if run.Push {
-		if status.PushFailures++; status.PushFailures >= policy.ParkAfter {
-			giveUp("pushes", status.PushFailures)
-			return
-		}
-		wait(task, nth(append([]v1alpha1.Duration{policy.RetryDelay}, policy.Backoff...), status.PushFailures), c.Now)
+func countFailure(task *v1alpha1.Task, in Inputs) {
+	run := task.Status.LastRun()
+	retries := rulesOf(run.Step).retries(&task.Status, in.Policy())
+	if *retries.failures++; *retries.failures < retries.limit {
+		wait(task, nth(retries.waits, *retries.failures), in.Now)
 		return
 	}
-	if status.OtherFailures++; status.OtherFailures >= policy.FailAfter {
-		giveUp("runs", status.OtherFailures)
-		return
-	}
-	wait(task, policy.RetryDelay.Value(), c.Now)
+	resolveBlocker(task, "The Task failed for another cause.", in.Now)
+	SetState(task, State{v1alpha1.PhaseFailed, run.Verdict.Reason, fmt.Sprintf("Gave up after %d failed %s. Last: %s %s",
+		*retries.failures, retries.noun, sentence(cmp.Or(run.Verdict.Message, run.Verdict.Reason)), task.RetryHint())}, in.Now)
 }
 
 // resume follows a run that ended through no fault of its own or the provider's.

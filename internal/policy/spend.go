@@ -11,26 +11,39 @@ import (
 	"trysail.dev/trysail/internal/pricing"
 )
 
-// Day is the period of a daily budget. It starts at midnight UTC.
-const Day = 24 * time.Hour
+// BudgetLeft is what the Task may still spend. It returns false if the Task has no budget.
+func BudgetLeft(task *v1alpha1.Task, profile *v1alpha1.AgentProfile) (pricing.USD, bool) {
+	limit := budget(task, profile)
+	if limit == "" {
+		return 0, false
+	}
+	return ledger.Amount(limit) - ledger.Charged(ledger.TaskCost(task)), true
+}
 
-// SettleSpend adds to a profile's spend the runs that ended before through and are not in it yet.
+func budget(task *v1alpha1.Task, profile *v1alpha1.AgentProfile) v1alpha1.USD {
+	switch {
+	case task.Spec.Budget != nil:
+		return task.Spec.Budget.USD
+	case profile != nil:
+		return profile.Spec.Budget.PerTask
+	default:
+		return ""
+	}
+}
+
+// CountSpend adds to a profile's spend the runs that ended before through and are not in it yet.
 // If there are none, the spend is returned as it was, apart from starting a new day.
-func SettleSpend(profile *v1alpha1.AgentProfile, tasks []*v1alpha1.Task, through time.Time) v1alpha1.Spend {
-	spend, today := profile.Status.Spend, through.Truncate(Day)
+func CountSpend(profile *v1alpha1.AgentProfile, tasks []*v1alpha1.Task, through time.Time) v1alpha1.ProfileSpend {
+	spend := profile.Status.Spend
 	if !spend.Through.Time.Before(through) {
 		return spend
 	}
-	if spend.Today != "" && spend.Through.Time.Before(today) {
-		spend.Today, spend.Through = "", metav1.NewTime(through)
+	if spend.Today != "" && spend.In(v1alpha1.PeriodDay, through) == "" {
+		spend.Spend, spend.Through = ledger.SumSpend(through, spend.Spend), metav1.NewTime(through)
 	}
-	for verdict := range Unsettled(profile, tasks) {
-		if !verdict.At.Time.Before(through) {
-			continue
-		}
-		spend.Through, spend.Total = metav1.NewTime(through), ledger.Add(spend.Total, verdict.Cost)
-		if !verdict.At.Time.Before(today) {
-			spend.Today = ledger.Format(ledger.Amount(spend.Today).Add(ledger.Charged(verdict.Cost)))
+	for verdict := range Uncounted(profile, tasks) {
+		if verdict.At.Time.Before(through) {
+			spend.Spend, spend.Through = ledger.SumSpend(through, spend.Spend, spendOf(verdict.Progress, verdict.At.Time)), metav1.NewTime(through)
 		}
 	}
 	return spend
@@ -40,32 +53,32 @@ func SettleSpend(profile *v1alpha1.AgentProfile, tasks []*v1alpha1.Task, through
 // A run counts on the day that it ends.
 func SpentToday(profile *v1alpha1.AgentProfile, tasks []*v1alpha1.Task, now time.Time) pricing.USD {
 	var spent pricing.USD
-	today := now.Truncate(Day)
-	if spend := profile.Status.Spend; !spend.Through.Time.Before(today) {
-		spent = ledger.Amount(spend.Today)
-	}
-	for verdict := range Unsettled(profile, tasks) {
-		if !verdict.At.Time.Before(today) {
-			spent = spent.Add(ledger.Charged(verdict.Cost))
-		}
+	add := func(spend v1alpha1.Spend) { spent = spent.Add(ledger.Amount(spend.In(v1alpha1.PeriodDay, now))) }
+	add(profile.Status.Spend.Spend)
+	for verdict := range Uncounted(profile, tasks) {
+		add(spendOf(verdict.Progress, verdict.At.Time))
 	}
 	for _, task := range tasks {
 		if report := task.Status.LiveReport(); report != nil && task.Status.LiveRun().Profile == profile.Name {
-			spent = spent.Add(ledger.Charged(report.Cost))
+			add(spendOf(report.Progress, now))
 		}
 	}
 	return spent
 }
 
-// Unsettled yields the verdicts that cost something and are not yet in the profile's spend.
-func Unsettled(profile *v1alpha1.AgentProfile, tasks []*v1alpha1.Task) iter.Seq[*v1alpha1.Verdict] {
+func spendOf(progress v1alpha1.Progress, at time.Time) v1alpha1.Spend {
+	return ledger.SpendOf(progress.Cost, int64(progress.Turns), at)
+}
+
+// Uncounted yields the verdicts that cost something and are not yet in the profile's spend.
+func Uncounted(profile *v1alpha1.AgentProfile, tasks []*v1alpha1.Task) iter.Seq[*v1alpha1.Verdict] {
 	return func(yield func(*v1alpha1.Verdict) bool) {
 		for _, task := range tasks {
 			for i := range task.Status.Runs {
 				run := &task.Status.Runs[i]
-				unsettled := run.Profile == profile.Name && run.Verdict != nil && len(run.Verdict.Cost.Models) > 0 &&
+				uncounted := run.Profile == profile.Name && run.Verdict != nil && len(run.Verdict.Cost.Models) > 0 &&
 					!run.Verdict.At.Before(&profile.Status.Spend.Through)
-				if unsettled && !yield(run.Verdict) {
+				if uncounted && !yield(run.Verdict) {
 					return
 				}
 			}

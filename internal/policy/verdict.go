@@ -11,6 +11,7 @@ import (
 	"trysail.dev/trysail/internal/handoff"
 	"trysail.dev/trysail/internal/ledger"
 	"trysail.dev/trysail/internal/pricing"
+	"trysail.dev/trysail/internal/safetext"
 )
 
 // Bounds on what a run says of itself.
@@ -20,37 +21,27 @@ const (
 	maxTurnsPerRun  = 1_000_000
 )
 
-// Ending is what is known of a pod that is over.
-type Ending struct {
-	// Outcome is nil if the runner left none.
-	Outcome *handoff.Outcome
-	// Reason and Message are Kubernetes' account of the end.
-	Reason, Message string
-	// Disrupted says that the cluster ended the pod: an eviction, a preemption, a deletion or a lost node.
-	Disrupted bool
-}
-
-// End gives the live run its one verdict, and moves the Task on from it.
-func End(task *v1alpha1.Task, ending Ending, prices *pricing.Table, c Circumstances) {
+// EndRun gives the live run its one verdict, and moves the Task on from it. The outcome is nil if the runner left none.
+// podVerdict is how the pod's status alone reads: Interrupted if the cluster ended the pod, and otherwise Failed.
+func EndRun(task *v1alpha1.Task, outcome *handoff.Outcome, podVerdict v1alpha1.Verdict, prices *pricing.Table, in Inputs) {
 	run, report := task.Status.LiveRun(), task.Status.LiveReport()
-	verdict := judge(run, ending, report, c)
-	verdict.At = metav1.NewTime(c.Now)
-	verdict.Message = ledger.Text(verdict.Message, maxMessageBytes)
-	verdict.Progress = progress(ending.Outcome, report, prices, c.Now)
-	if outcome := ending.Outcome; outcome != nil {
+	verdict := verdictOf(run, outcome, report, podVerdict, in)
+	verdict.At = metav1.NewTime(in.Now)
+	verdict.Message = safetext.LineExcerpt(verdict.Message, maxMessageBytes)
+	verdict.Progress = progress(outcome, report, prices, in.Now)
+	if outcome != nil {
 		verdict.Resumed, verdict.Allowance = outcome.Resumed, allowance(outcome.Allowance)
 	}
 	if verdict.Result == v1alpha1.RunInterrupted && run.StartedAt.IsZero() {
 		verdict.Result = v1alpha1.RunNotStarted
 	}
 	run.Verdict, run.Placement = &verdict, nil
-	moveOn(task, ending.Outcome, c)
+	applyVerdict(task, outcome, in)
 }
 
-// judge believes the manager's own reason to stop first, then the runner, then the agent.
+// verdictOf trusts the manager's own reason to stop first, then the runner, then the agent.
 // Work that was finished before the stop took effect stays finished.
-func judge(run *v1alpha1.Run, ending Ending, report *v1alpha1.Report, c Circumstances) v1alpha1.Verdict {
-	outcome := ending.Outcome
+func verdictOf(run *v1alpha1.Run, outcome *handoff.Outcome, report *v1alpha1.Report, podVerdict v1alpha1.Verdict, in Inputs) v1alpha1.Verdict {
 	switch {
 	case outcome != nil && outcome.End == handoff.Succeeded:
 		return v1alpha1.Verdict{Result: v1alpha1.RunSucceeded, Reason: v1alpha1.ReasonSucceeded}
@@ -58,21 +49,19 @@ func judge(run *v1alpha1.Run, ending Ending, report *v1alpha1.Report, c Circumst
 		return v1alpha1.Verdict{Result: v1alpha1.RunInterrupted, Reason: v1alpha1.ReasonNewSession,
 			Message: "The provider refused the session's earlier thinking blocks, so the work goes on in a new session on the same checkout."}
 	case run.Stop != nil:
-		return judgeStop(run, outcome)
+		return stopVerdict(run, outcome)
 	case outcome != nil && outcome.Failure != nil && (outcome.End == handoff.ProviderError || outcome.End == handoff.InvalidRequest):
-		return judgeFailure(run, ledger.Failure(*outcome.Failure, c.Now), outcome.Killed, c)
+		return failureVerdict(run, ledger.Failure(*outcome.Failure, in.Now), outcome.Killed, in)
 	case outcome == nil && report != nil && report.Failure != nil:
-		return judgeFailure(run, *report.Failure, false, c)
-	case ending.Disrupted:
-		return v1alpha1.Verdict{Result: v1alpha1.RunInterrupted, Reason: ending.Reason, Message: ending.Message}
-	case outcome == nil || ending.Reason == v1alpha1.ReasonOutOfMemory:
-		return v1alpha1.Verdict{Result: v1alpha1.RunFailed, Reason: ending.Reason, Message: ending.Message}
+		return failureVerdict(run, *report.Failure, false, in)
+	case outcome == nil || podVerdict.Result == v1alpha1.RunInterrupted || podVerdict.Reason == v1alpha1.ReasonOutOfMemory:
+		return podVerdict
 	}
 
 	verdict := v1alpha1.Verdict{Result: v1alpha1.RunFailed, Reason: string(outcome.End), Message: outcome.Message}
 	switch outcome.End {
 	case handoff.BudgetReached, handoff.DeadlineExceeded, handoff.MaxTurnsReached, handoff.VolumeLocked:
-		verdict.Result = v1alpha1.RunInterrupted // Hold says whether the limit still stands
+		verdict.Result = v1alpha1.RunInterrupted // a gate says whether the limit still applies
 	case handoff.Stalled, handoff.NoResult, handoff.CheckoutFailed, handoff.SetupFailed, handoff.PushFailed:
 	default:
 		verdict.Reason = v1alpha1.ReasonCrashed
@@ -80,7 +69,7 @@ func judge(run *v1alpha1.Run, ending Ending, report *v1alpha1.Report, c Circumst
 	return verdict
 }
 
-func judgeStop(run *v1alpha1.Run, outcome *handoff.Outcome) v1alpha1.Verdict {
+func stopVerdict(run *v1alpha1.Run, outcome *handoff.Outcome) v1alpha1.Verdict {
 	verdict := v1alpha1.Verdict{Result: v1alpha1.RunInterrupted, Reason: run.Stop.Reason, Message: run.Stop.Message}
 	switch run.Stop.Reason {
 	case v1alpha1.ReasonProviderError:
@@ -96,12 +85,12 @@ func judgeStop(run *v1alpha1.Run, outcome *handoff.Outcome) v1alpha1.Verdict {
 	return verdict
 }
 
-func judgeFailure(run *v1alpha1.Run, f v1alpha1.Failure, killed bool, c Circumstances) v1alpha1.Verdict {
+func failureVerdict(run *v1alpha1.Run, f v1alpha1.Failure, killed bool, in Inputs) v1alpha1.Verdict {
 	if run.Route == "" || !failure.Class(f.Class).IsProviderFailure() {
 		return v1alpha1.Verdict{Result: v1alpha1.RunFailed, Reason: string(handoff.InvalidRequest), Message: f.Message}
 	}
-	if f = *Believe(run, f); f.IsUsageLimit() {
-		leaveToRecovery(run, f, c)
+	if f = *SanitizeFailure(run, f); f.IsUsageLimit() {
+		leaveToRecovery(run, f, in)
 		return v1alpha1.Verdict{Result: v1alpha1.RunUsageLimit, Reason: v1alpha1.ReasonUsageLimit, Message: f.Message}
 	}
 	run.ProviderError = &v1alpha1.ProviderError{Failure: f, Action: v1alpha1.ActionRecorded}
@@ -118,7 +107,7 @@ func progress(outcome *handoff.Outcome, report *v1alpha1.Report, prices *pricing
 		p = v1alpha1.Progress{
 			Turns:        outcome.Turns,
 			LastAnswerAt: metav1.NewTime(outcome.LastAnswerAt),
-			FellBackTo:   ledger.Text(outcome.FellBackTo, failure.MaxMessageBytes),
+			FellBackTo:   safetext.LineExcerpt(outcome.FellBackTo, failure.MaxMessageBytes),
 			Cost:         ledger.Price(prices, outcome.Usage),
 		}
 	}
@@ -137,7 +126,7 @@ func allowance(a *handoff.Allowance) *v1alpha1.Allowance {
 		return nil
 	}
 	return &v1alpha1.Allowance{
-		Window:      ledger.Text(string(cmp.Or(a.Window, failure.Plan)), maxNameBytes),
+		Window:      safetext.LineExcerpt(string(cmp.Or(a.Window, failure.Plan)), maxNameBytes),
 		UsedPercent: min(max(a.UsedPercent, 0), 100),
 		ResetAt:     metav1.NewTime(a.ResetAt),
 	}

@@ -16,7 +16,7 @@ import (
 
 var now = time.Date(2027, time.January, 4, 20, 0, 0, 0, time.UTC)
 
-func at(t time.Time, others ...*v1alpha1.Task) policy.Circumstances {
+func at(t time.Time, others ...*v1alpha1.Task) policy.Inputs {
 	lookup := func(name string) *v1alpha1.Task {
 		for _, other := range others {
 			if other.Name == name {
@@ -26,7 +26,7 @@ func at(t time.Time, others ...*v1alpha1.Task) policy.Circumstances {
 		return nil
 	}
 	profile := &v1alpha1.AgentProfile{Spec: v1alpha1.AgentProfileSpec{Policy: v1alpha1.DefaultPolicy()}}
-	return policy.Circumstances{Profile: profile, Lookup: lookup, Now: t, Alarm: &policy.Alarm{}}
+	return policy.Inputs{Profile: profile, Lookup: lookup, Now: t, Alarm: &policy.Alarm{}}
 }
 
 func running() *v1alpha1.Task {
@@ -39,12 +39,16 @@ func running() *v1alpha1.Task {
 func TestVerdicts(t *testing.T) {
 	throttle := &failure.Failure{Class: failure.RateLimited, HTTPStatus: 429}
 	reported := &v1alpha1.Failure{Class: string(failure.Overloaded)}
-	evicted := func(outcome *handoff.Outcome) policy.Ending {
-		return policy.Ending{Disrupted: true, Reason: v1alpha1.ReasonEvicted, Outcome: outcome}
+	type ending struct {
+		outcome *handoff.Outcome
+		pod     v1alpha1.Verdict
 	}
-	said := func(outcome handoff.Outcome) policy.Ending { return policy.Ending{Outcome: &outcome} }
+	evicted := func(outcome *handoff.Outcome) ending {
+		return ending{outcome, v1alpha1.Verdict{Result: v1alpha1.RunInterrupted, Reason: v1alpha1.ReasonEvicted}}
+	}
+	said := func(outcome handoff.Outcome) ending { return ending{outcome: &outcome} }
 	cases := map[string]struct {
-		ending policy.Ending
+		ending ending
 		report *v1alpha1.Report
 		stop   string
 		result v1alpha1.RunResult
@@ -68,7 +72,7 @@ func TestVerdicts(t *testing.T) {
 			result: v1alpha1.RunInterrupted, reason: "Evicted"},
 		"eviction":             {ending: evicted(&handoff.Outcome{End: handoff.Terminated}), result: v1alpha1.RunInterrupted, reason: "Evicted"},
 		"a signal from inside": {ending: said(handoff.Outcome{End: handoff.Terminated}), result: v1alpha1.RunFailed, reason: "Crashed"},
-		"out of memory": {ending: policy.Ending{Reason: "OutOfMemory", Outcome: &handoff.Outcome{End: handoff.Crashed}},
+		"out of memory": {ending: ending{&handoff.Outcome{End: handoff.Crashed}, v1alpha1.Verdict{Result: v1alpha1.RunFailed, Reason: "OutOfMemory"}},
 			result: v1alpha1.RunFailed, reason: "OutOfMemory"},
 		"stall": {ending: said(handoff.Outcome{End: handoff.Stalled}), result: v1alpha1.RunFailed, reason: "Stalled"},
 	}
@@ -79,7 +83,7 @@ func TestVerdicts(t *testing.T) {
 			if c.stop != "" {
 				task.Status.LiveRun().Stop = &v1alpha1.Stop{Reason: c.stop}
 			}
-			policy.End(task, c.ending, pricing.Default(), at(now))
+			policy.EndRun(task, c.ending.outcome, c.ending.pod, pricing.Default(), at(now))
 			run := task.Status.LastRun()
 			g.Expect(run.Verdict).To(And(HaveField("Result", c.result), HaveField("Reason", c.reason)))
 			if c.action == "" {
@@ -94,13 +98,13 @@ func TestVerdicts(t *testing.T) {
 func TestRefusedThinkingStartsANewSessionOnce(t *testing.T) {
 	g, task := NewWithT(t), running()
 	refused := handoff.Outcome{End: handoff.InvalidRequest, Failure: &failure.Failure{Class: failure.NotAnOutage, ThinkingRejected: true}}
-	policy.End(task, policy.Ending{Outcome: &refused}, pricing.Default(), at(now))
+	policy.EndRun(task, &refused, v1alpha1.Verdict{}, pricing.Default(), at(now))
 	g.Expect(task.Status.OtherFailures).To(BeEquivalentTo(1), "a new session would fare no better")
 
 	session, claim := task.Status.SessionID, task.Status.Volume.ClaimName
 	policy.Grant(task, at(now).Profile, v1alpha1.Run{StartedAt: metav1.NewTime(now)}, now)
 	refused.Resumed = true
-	policy.End(task, policy.Ending{Outcome: &refused}, pricing.Default(), at(now))
+	policy.EndRun(task, &refused, v1alpha1.Verdict{}, pricing.Default(), at(now))
 	g.Expect(task.Status.OtherFailures).To(BeEquivalentTo(1))
 	g.Expect(task.Status.SessionID).NotTo(Equal(session))
 	g.Expect(task.Status.Volume.ClaimName).To(Equal(claim))
@@ -111,7 +115,7 @@ func TestForgedUsageLowersNothing(t *testing.T) {
 	task.Status.Cost, task.Status.Turns = v1alpha1.Cost{USD: "5"}, 7
 	task.Status.Report = &v1alpha1.Report{PodUID: "pod", Progress: v1alpha1.Progress{Turns: 1, Cost: v1alpha1.Cost{USD: "1"}}}
 	forged := &handoff.Outcome{End: handoff.Crashed, Turns: -9, Usage: []pricing.Usage{{Model: "claude-sonnet-4-6", Tokens: pricing.Tokens{Input: -1e9}}}}
-	policy.End(task, policy.Ending{Outcome: forged}, pricing.Default(), at(now))
+	policy.EndRun(task, forged, v1alpha1.Verdict{}, pricing.Default(), at(now))
 	g.Expect(task.Status.Cost.USD).To(BeEquivalentTo("6"))
 	g.Expect(task.Status.Turns).To(BeEquivalentTo(8))
 }
@@ -120,7 +124,7 @@ func TestAnUnknownModelIsUnpricedButSpendsTheBudget(t *testing.T) {
 	g, task := NewWithT(t), running()
 	task.Spec.Budget = &v1alpha1.TaskBudget{USD: "10"}
 	usage := []pricing.Usage{{Model: "claude-future-9", Tokens: pricing.Tokens{Output: 1_000_000}}}
-	policy.End(task, policy.Ending{Outcome: &handoff.Outcome{End: handoff.BudgetReached, Turns: 1, Usage: usage}}, pricing.Default(), at(now))
+	policy.EndRun(task, &handoff.Outcome{End: handoff.BudgetReached, Turns: 1, Usage: usage}, v1alpha1.Verdict{}, pricing.Default(), at(now))
 	g.Expect(task.Status.Cost.USD).To(BeEmpty())
 	g.Expect(task.Status.Reason).To(Equal(v1alpha1.ReasonBudgetReached))
 }
@@ -133,10 +137,10 @@ func TestALiveRunIsLeftToItsSubscriptionLimit(t *testing.T) {
 	}}
 	run := task.Status.LiveRun()
 	for _, t := range []time.Time{now, reset} {
-		policy.Supervise(task, at(t))
+		policy.StopIfDue(task, at(t))
 		g.Expect(run.Stop).To(BeNil())
 		g.Expect(run.ProviderError).To(HaveField("Action", v1alpha1.ActionLeftToRecovery))
 	}
-	policy.Supervise(task, at(reset.Add(time.Minute)))
+	policy.StopIfDue(task, at(reset.Add(time.Minute)))
 	g.Expect(run.Stop).To(HaveField("Reason", v1alpha1.ReasonUsageLimit))
 }

@@ -11,6 +11,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"trysail.dev/trysail/internal/moment"
 )
 
 const (
@@ -87,7 +89,7 @@ func (m *mark) addFile(root *os.Root, name string, history *reader, limit int64)
 }
 
 func (m *mark) observe(r *record) {
-	m.Through = later(m.Through, r.time())
+	m.Through = moment.Latest(m.Through, r.time())
 	switch r.kind() {
 	case kindAnswer:
 		if id := r.messageID(); !slices.Contains(latest(m.Messages, 8), id) {
@@ -130,10 +132,3 @@ func (s Session) readMark(root *os.Root) (*mark, fs.FileInfo, error) {
 }
 
 func latest(ids []messageID, n int) []messageID { return ids[max(0, len(ids)-n):] }
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}

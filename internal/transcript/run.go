@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"trysail.dev/trysail/internal/moment"
 	"trysail.dev/trysail/internal/pricing"
 	"trysail.dev/trysail/internal/safetext"
 )
@@ -44,12 +45,12 @@ func newRun(m *mark) *run { return &run{mark: m, recent: ledger{}} }
 
 func (r *run) observe(rec *record, inMainFile bool) {
 	k, at := rec.kind(), rec.time()
-	r.lastActivityAt = later(r.lastActivityAt, at)
+	r.lastActivityAt = moment.Latest(r.lastActivityAt, at)
 	switch k {
 	case kindAnswer:
 		r.count(rec, at)
 	case kindError, kindRetry:
-		r.lastErrorAt = later(r.lastErrorAt, at)
+		r.lastErrorAt = moment.Latest(r.lastErrorAt, at)
 	}
 	if !inMainFile || rec.sidechain {
 		return
@@ -82,7 +83,7 @@ func (r *run) count(answer *record, at time.Time) {
 		r.settledIDs = append(latest(r.settledIDs, MaxRememberedIDs/2), slices.Sorted(maps.Keys(r.older))...)
 		r.older, r.recent = r.recent, ledger{}
 	}
-	if r.lastAnswerAt = later(r.lastAnswerAt, at); r.firstAnswerAt.IsZero() || !at.IsZero() && at.Before(r.firstAnswerAt) {
+	if r.lastAnswerAt = moment.Latest(r.lastAnswerAt, at); r.firstAnswerAt.IsZero() || !at.IsZero() && at.Before(r.firstAnswerAt) {
 		r.firstAnswerAt = at
 	}
 }

@@ -75,7 +75,7 @@ func newStory() *story {
 	s.route = &v1alpha1.RouteHealth{ObjectMeta: object("route")}
 	s.route.Status.Failures, s.route.Status.Counted = 1, []v1alpha1.CountedRun{{TaskUID: "work", Run: 1}}
 	s.profile = &v1alpha1.AgentProfile{ObjectMeta: object("profile")}
-	s.profile.Status.Spend = v1alpha1.Spend{Through: metav1.NewTime(noon.Add(time.Minute)), Total: status.Cost}
+	s.profile.Status.Spend = v1alpha1.ProfileSpend{Through: metav1.NewTime(noon.Add(time.Minute)), Spend: v1alpha1.Spend{Total: status.Cost}}
 	s.claim = &corev1.PersistentVolumeClaim{ObjectMeta: object("claim")}
 	s.claim.Annotations = map[string]string{v1alpha1.ExpiresAnnotation: "2027-01-11T12:00:00Z"}
 

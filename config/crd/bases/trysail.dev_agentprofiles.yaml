@@ -658,6 +658,15 @@ spec:
                     maximum: 1000000
                     minimum: 1
                     type: integer
+                  pushAttempts:
+                    default: 6
+                    description: PushAttempts is the number of failed pushes that
+                      fails a Task. They are retryDelay apart at first, and then follow
+                      backoff.
+                    format: int32
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
                   resumeParked:
                     description: ResumeParked lets parked Tasks serve as tests, at
                       no cost to their count, and return when the route closes.
@@ -888,14 +897,43 @@ spec:
                 description: Spend sums the profile's ended runs. It outlives their
                   Tasks.
                 properties:
+                  asOf:
+                    description: AsOf is a time in the day, week and month that are
+                      counted.
+                    format: date-time
+                    type: string
+                  countedPods:
+                    description: CountedPods lists the pods whose runs are included
+                      and that may still have the trysail.dev/spend finalizer.
+                    items:
+                      description: |-
+                        UID is a type that holds unique ID values, including UUIDs.  Because we
+                        don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                        intent and helps make sure that UIDs and names do not get conflated.
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  requests:
+                    description: Requests counts all answered requests.
+                    format: int64
+                    type: integer
+                  thisMonth:
+                    description: ThisMonth is what a budget counts in that month.
+                    maxLength: 20
+                    pattern: ^[0-9]{1,10}(\.[0-9]{1,9})?$
+                    type: string
+                  thisWeek:
+                    description: ThisWeek is what a budget counts in that week.
+                    maxLength: 20
+                    pattern: ^[0-9]{1,10}(\.[0-9]{1,9})?$
+                    type: string
                   through:
                     description: Through is the time before which every ended run
                       is included.
                     format: date-time
                     type: string
                   today:
-                    description: Today is what the daily budget has counted on the
-                      UTC day of through.
+                    description: Today is what a budget counts on that day.
                     maxLength: 20
                     pattern: ^[0-9]{1,10}(\.[0-9]{1,9})?$
                     type: string

@@ -663,8 +663,8 @@ spec:
               runs:
                 description: Runs lists the last 20 runs, oldest first.
                 items:
-                  description: Run is one pod's attempt at a Task. The entry is written
-                    before the pod is created.
+                  description: Run is one pod's attempt at a step of a Task. The entry
+                    is written before the pod is created.
                   properties:
                     device:
                       description: Device is the node that the pod was placed on.
@@ -856,8 +856,7 @@ spec:
                       - class
                       type: object
                     push:
-                      description: Push marks a run that only pushes finished work,
-                        and calls no model.
+                      description: Push is true if the step is Publish.
                       type: boolean
                     route:
                       description: Route is the kind of endpoint. It is empty for
@@ -878,6 +877,12 @@ spec:
                     startedAt:
                       description: StartedAt is when its main container started.
                       format: date-time
+                      type: string
+                    step:
+                      description: Step is what the run does.
+                      enum:
+                      - Work
+                      - Publish
                       type: string
                     stop:
                       description: Stop is set when the manager has decided to end

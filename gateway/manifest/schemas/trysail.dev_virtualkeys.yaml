@@ -273,7 +273,7 @@ spec:
                       description: Name is the replica's pod.
                       type: string
                     requests:
-                      description: Requests counts all requests that were metered.
+                      description: Requests counts all answered requests.
                       format: int64
                       type: integer
                     thisMonth:
@@ -365,7 +365,7 @@ spec:
                     format: date-time
                     type: string
                   requests:
-                    description: Requests counts all requests that were metered.
+                    description: Requests counts all answered requests.
                     format: int64
                     type: integer
                   thisMonth:
@@ -450,7 +450,7 @@ spec:
                     format: date-time
                     type: string
                   requests:
-                    description: Requests counts all requests that were metered.
+                    description: Requests counts all answered requests.
                     format: int64
                     type: integer
                   thisMonth:

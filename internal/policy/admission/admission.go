@@ -87,8 +87,8 @@ func (p *pass) lookup(name string) *v1alpha1.Task {
 	return p.byName[name]
 }
 
-func (p *pass) circumstances(of *profile) policy.Circumstances {
-	return policy.Circumstances{Profile: of.AgentProfile, Lookup: p.lookup, Now: p.now, Alarm: &p.plan.Alarm}
+func (p *pass) inputs(of *profile) policy.Inputs {
+	return policy.Inputs{Profile: of.AgentProfile, Lookup: p.lookup, Now: p.now, Alarm: &p.plan.Alarm}
 }
 
 // edit gives the copy of a Task that the plan will write.

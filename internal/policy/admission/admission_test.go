@@ -291,10 +291,10 @@ func TestDailyBudgetStopsRunsUntilMidnight(t *testing.T) {
 	w.settle(0)
 	for _, task := range w.Tasks {
 		g.Expect(task.Status.LiveRun().Stop).To(HaveField("Reason", v1alpha1.ReasonDailyBudgetReached))
-		w.end(task, policy.Ending{})
+		w.end(task, nil)
 	}
 
-	w.profile().Status.Spend = policy.SettleSpend(w.profile(), w.Tasks, w.now.Add(time.Minute))
+	w.profile().Status.Spend = policy.CountSpend(w.profile(), w.Tasks, w.now.Add(time.Minute))
 	w.Tasks = w.Tasks[:1] // the money stays spent when its Task is deleted
 	w.settle(4*time.Hour - time.Second)
 	g.Expect(w.Tasks[0].Status.Reason).To(Equal(v1alpha1.ReasonDailyBudgetReached))

@@ -31,8 +31,8 @@ func (p *pass) admit() {
 			p.grant(req, found)
 		case req.task.Status.FailoverFrom != "" && refused.noProviderTakesWork():
 			task := p.edit(req.task)
-			policy.EndPass(task, p.circumstances(req.profile))
-			policy.Settle(task, p.circumstances(req.profile))
+			policy.CountProviderFailure(task, p.inputs(req.profile))
+			policy.UpdateState(task, p.inputs(req.profile))
 		default:
 			p.tell(req.task, refused)
 			for _, fleet := range refused.fleets {
@@ -58,11 +58,13 @@ func (p *pass) queue() []request {
 				continue
 			}
 			if p.routeIsBack(prof, blocker) && p.roomToEdit() {
-				policy.Unblock(p.edit(task), "The route closed again.", p.circumstances(prof))
+				policy.Unblock(p.edit(task), "The route closed again.", p.inputs(prof))
 				continue
 			}
 		}
-		if policy.MayStart(task, p.circumstances(prof)) {
+		in := p.inputs(prof)
+		in.AsTest = true // a parked Task is queued only to serve as one
+		if policy.FirstGate(task, in) == nil {
 			queue = append(queue, request{task: task, profile: prof})
 		}
 	}
@@ -92,11 +94,12 @@ func (p *pass) routeIsBack(prof *profile, blocker *v1alpha1.Blocker) bool {
 type alike struct {
 	profile                    *profile
 	model, failoverFrom, reach string
-	push, holdsWork            bool
+	step                       v1alpha1.Step
+	holdsWork                  bool
 }
 
 func (req request) alike() alike {
-	key := alike{profile: req.profile, model: req.task.Spec.Model, failoverFrom: req.task.Status.FailoverFrom, push: policy.AwaitsPush(req.task)}
+	key := alike{profile: req.profile, model: req.task.Spec.Model, failoverFrom: req.task.Status.FailoverFrom, step: policy.NextStep(req.task)}
 	if reach := req.reach(); reach != nil {
 		encoded, _ := reach.Marshal() // it cannot fail, and is far quicker than String
 		key.reach, key.holdsWork = string(encoded), req.task.Status.Volume.HoldsWork

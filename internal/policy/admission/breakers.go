@@ -10,6 +10,7 @@ import (
 
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/breaker"
+	"trysail.dev/trysail/internal/moment"
 )
 
 // maxCounted bounds a streak that never opens the fleet's breaker because it stays on one device.
@@ -122,7 +123,7 @@ func (l *lane) close(at time.Time) {
 // and no request for a test since, or nil.
 func (p *pass) suspect(fleet *lane) *v1alpha1.Failure {
 	for _, retrying := range fleet.retrying {
-		if !later(fleet.lastAnswer, fleet.Status.TestRequestedAt.Time).After(retrying.Since.Time) && p.retriedTooLong(retrying, fleet.profile) {
+		if !moment.Latest(fleet.lastAnswer, fleet.Status.TestRequestedAt.Time).After(retrying.Since.Time) && p.retriedTooLong(retrying, fleet.profile) {
 			return &retrying.Failure
 		}
 	}

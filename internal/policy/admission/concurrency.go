@@ -7,6 +7,7 @@ import (
 
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/failure"
+	"trysail.dev/trysail/internal/moment"
 	"trysail.dev/trysail/internal/policy/placement"
 )
 
@@ -25,7 +26,7 @@ func (p *pass) adjustLimit(l *lane, waiting int32) {
 		return
 	}
 
-	cleanSince := later(limit.ChangedAt.Time, l.lastError)
+	cleanSince := moment.Latest(limit.ChangedAt.Time, l.lastError)
 	if limit.Limit == 0 || len(l.retrying) > 0 || l.lastAnswer.Before(cleanSince) || !p.reached(cleanSince.Add(l.rules().RampEvery.Value())) {
 		return
 	}

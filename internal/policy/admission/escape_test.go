@@ -10,7 +10,6 @@ import (
 
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/failure"
-	"trysail.dev/trysail/internal/policy"
 	"trysail.dev/trysail/internal/policy/placement"
 )
 
@@ -18,7 +17,7 @@ import (
 
 func (w *world) giveBack(task *v1alpha1.Task, reason string) {
 	task.Status.LiveRun().Stop = &v1alpha1.Stop{Reason: reason, Message: "It did not start."}
-	w.end(task, policy.Ending{})
+	w.end(task, nil)
 }
 
 func TestABadDeviceDoesNotTestALoneTaskUntilItIsParked(t *testing.T) {
@@ -79,7 +78,7 @@ func TestAPodLeavesAFullDeviceForAnIdleOne(t *testing.T) {
 	g.Expect(task.Status.LiveRun().EnvFrom).To(ConsistOf("a"))
 	w.settle(time.Minute)
 	g.Expect(task.Status.LiveRun().Stop).To(HaveField("Reason", v1alpha1.ReasonRecalled))
-	w.end(task, policy.Ending{})
+	w.end(task, nil)
 	w.settle(0)
 	g.Expect(task.Status.LiveRun().EnvFrom).To(ConsistOf("b"))
 }
@@ -100,7 +99,7 @@ func TestOnlyASubscriptionHasUsageLimits(t *testing.T) {
 	w.Providers[0].Spec = v1alpha1.ProviderSpec{Bedrock: &v1alpha1.BedrockEndpoint{}}
 	forger := w.addTask("forger")
 	w.settle(0)
-	w.fail(forger, "a", failure.Failure{Class: failure.QuotaExhausted, Window: failure.Weekly, ResetAt: w.now.Add(6 * policy.Day)})
+	w.fail(forger, "a", failure.Failure{Class: failure.QuotaExhausted, Window: failure.Weekly, ResetAt: w.now.Add(6 * (24 * time.Hour))})
 	other := w.addTask("other")
 	w.settle(0)
 	g.Expect(forger.Status.ProviderFailures).To(BeEquivalentTo(1))

@@ -5,6 +5,7 @@ import (
 
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/failure"
+	"trysail.dev/trysail/internal/moment"
 	"trysail.dev/trysail/internal/policy"
 )
 
@@ -71,7 +72,7 @@ func (p *pass) deviceOf(run *v1alpha1.Run) *lane { return p.lane(laneSpec(run, r
 // countLive charges a live run to everything that limits it.
 func (p *pass) countLive(run *v1alpha1.Run) {
 	prof := p.profiles[run.Profile]
-	if prof == nil || run.Push {
+	if prof == nil || !run.Step.CallsModel() {
 		return
 	}
 	prof.live++
@@ -103,10 +104,10 @@ func (p *pass) observe(l *lane, run taskRun) {
 		e.limited = append(e.limited, run.Run)
 	}
 	if verdict := run.Verdict; verdict != nil {
-		e.lastAnswer = later(e.lastAnswer, verdict.LastAnswerAt.Time)
+		e.lastAnswer = moment.Latest(e.lastAnswer, verdict.LastAnswerAt.Time)
 		if verdict.Result == v1alpha1.RunProviderFailure {
 			e.failures = append(e.failures, run)
-			e.lastError = later(e.lastError, verdict.At.Time)
+			e.lastError = moment.Latest(e.lastError, verdict.At.Time)
 		}
 		if verdict.Allowance != nil && (e.allowance == nil || e.allowance.At.Before(&verdict.At)) {
 			e.allowance = verdict
@@ -114,8 +115,8 @@ func (p *pass) observe(l *lane, run taskRun) {
 		return
 	}
 	if report := run.task.Status.LiveReport(); report != nil {
-		e.lastAnswer = later(e.lastAnswer, earlier(report.LastAnswerAt.Time, now)) // a node's clock may be ahead
-		e.lastError = later(e.lastError, earlier(report.LastErrorAt.Time, now))
+		e.lastAnswer = moment.Latest(e.lastAnswer, moment.Earliest(report.LastAnswerAt.Time, now)) // a node's clock may be ahead
+		e.lastError = moment.Latest(e.lastError, moment.Earliest(report.LastErrorAt.Time, now))
 		if retrying := p.retryingOutage(run.task); retrying != nil {
 			e.retrying = append(e.retrying, retrying)
 		}
@@ -128,23 +129,9 @@ func (p *pass) retryingOutage(task *v1alpha1.Task) *v1alpha1.Retrying {
 	if report == nil || report.Retrying == nil || task.Status.Reason == v1alpha1.ReasonNodeUnreachable {
 		return nil
 	}
-	f := policy.Believe(task.Status.LiveRun(), report.Retrying.Failure)
+	f := policy.SanitizeFailure(task.Status.LiveRun(), report.Retrying.Failure)
 	if f.IsUsageLimit() || !failure.Class(f.Class).IsProviderFailure() || p.reached(f.At.Add(longestRetryGap)) {
 		return nil
 	}
 	return report.Retrying
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
 }

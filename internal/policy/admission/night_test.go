@@ -219,17 +219,17 @@ func (n *night) advance(task *v1alpha1.Task) {
 	if run == nil {
 		return
 	}
-	policy.Supervise(task, n.circumstances())
+	policy.StopIfDue(task, n.inputs())
 	switch {
 	case run.Stop != nil:
 		n.seen[run.Stop.Reason]++
-		n.endRun(task, policy.Ending{Outcome: &handoff.Outcome{End: handoff.Terminated, Killed: true, Blank: !job.answered}})
+		n.endRun(task, &handoff.Outcome{End: handoff.Terminated, Killed: true, Blank: !job.answered})
 	case !n.alarm.Reached(job.due, n.now):
 	case run.StartedAt.IsZero():
 		n.schedule(task, run)
 	case n.rng.IntN(60) == 0:
 		n.seen["Evicted"]++
-		n.endRun(task, policy.Ending{Disrupted: true, Reason: v1alpha1.ReasonEvicted})
+		n.endRun(task, nil)
 	default:
 		n.request(task, run)
 	}
@@ -265,7 +265,7 @@ func (n *night) request(task *v1alpha1.Task, run *v1alpha1.Run) {
 		report.FirstAnswerAt, report.LastAnswerAt, report.Retrying = cmp.Or(report.FirstAnswerAt, now), now, nil
 		job.answered, job.due = true, n.now.Add(between(n.rng, 5*time.Second, time.Minute))
 		if job.stepsLeft--; job.stepsLeft == 0 {
-			n.endRun(task, n.ending(task, handoff.Succeeded, nil))
+			n.endRun(task, n.outcome(task, handoff.Succeeded, nil))
 		}
 		return
 	}
@@ -278,7 +278,7 @@ func (n *night) request(task *v1alpha1.Task, run *v1alpha1.Run) {
 	}[n.outages[i].kind]
 	retried := f.Class == failure.Overloaded || f.Class == failure.RateLimited
 	if !retried || (report.Retrying != nil && n.now.Sub(report.Retrying.Since.Time) >= retriesLast) {
-		n.endRun(task, n.ending(task, handoff.ProviderError, &f))
+		n.endRun(task, n.outcome(task, handoff.ProviderError, &f))
 		return
 	}
 	job.due = n.now.Add(45 * time.Second)
@@ -286,16 +286,16 @@ func (n *night) request(task *v1alpha1.Task, run *v1alpha1.Run) {
 	report.Retrying.NextAt, report.Retrying.Failure.At, report.LastErrorAt = metav1.NewTime(job.due), now, now
 }
 
-func (n *night) ending(task *v1alpha1.Task, end handoff.End, f *failure.Failure) policy.Ending {
+func (n *night) outcome(task *v1alpha1.Task, end handoff.End, f *failure.Failure) *handoff.Outcome {
 	report := task.Status.Report
-	return policy.Ending{Outcome: &handoff.Outcome{
+	return &handoff.Outcome{
 		End: end, Failure: f, Blank: !n.jobs[task.Name].answered, Turns: report.Turns, LastAnswerAt: report.LastAnswerAt.Time,
-	}}
+	}
 }
 
-func (n *night) endRun(task *v1alpha1.Task, ending policy.Ending) {
+func (n *night) endRun(task *v1alpha1.Task, outcome *handoff.Outcome) {
 	before := task.Status.ProviderFailures
-	n.end(task, ending)
+	n.end(task, outcome)
 	n.jobs[task.Name].alive = false
 	n.checkCounts(task, before)
 }

@@ -87,7 +87,8 @@ func (p *pass) readProfile(object *v1alpha1.AgentProfile) *profile {
 	}
 	if limit := object.Spec.Budget.PerDay; limit != "" {
 		prof.dayLeft = new(ledger.Amount(limit) - policy.SpentToday(object, p.world.Tasks, p.now))
-		p.reached(p.now.Truncate(policy.Day).Add(policy.Day))
+		_, midnight := v1alpha1.PeriodDay.Bounds(p.now)
+		p.plan.Alarm.Set(midnight)
 	}
 	if object.Spec.Harness == v1alpha1.HarnessOther {
 		prof.providers = noProvider
@@ -146,7 +147,7 @@ func (prof *profile) groupOf(run *v1alpha1.Run) *group {
 
 // providersFor is what is left of the list in the Task's current pass through it.
 func (prof *profile) providersFor(task *v1alpha1.Task) []*provider {
-	if policy.AwaitsPush(task) {
+	if !policy.NextStep(task).CallsModel() {
 		return noProvider
 	}
 	return prof.providers[slices.Index(prof.Spec.Providers, task.Status.FailoverFrom)+1:]
@@ -157,7 +158,7 @@ func (prof *profile) refusal(task *v1alpha1.Task) *refusal {
 	switch {
 	case prof.problem != nil:
 		return refuse(v1alpha1.ReasonPodRejected, fmt.Sprintf("AgentProfile %q cannot be used: %v", prof.Name, prof.problem))
-	case policy.AwaitsPush(task):
+	case !policy.NextStep(task).CallsModel():
 		return nil
 	case prof.overDailyBudget():
 		return refuse(v1alpha1.ReasonDailyBudgetReached, prof.dailyBudgetMessage())
@@ -182,7 +183,7 @@ func (prof *profile) spendLimit(task *v1alpha1.Task) v1alpha1.USD {
 	if prof.dayLeft != nil && (!limited || *prof.dayLeft < left) {
 		left, limited = *prof.dayLeft, true
 	}
-	if !limited || policy.AwaitsPush(task) {
+	if !limited || !policy.NextStep(task).CallsModel() {
 		return ""
 	}
 	return ledger.Format(left)

@@ -79,22 +79,22 @@ func (r *refusal) or(other *refusal) *refusal {
 // noProviderTakesWork tells a refusal by every provider from a wait for room or money.
 func (r *refusal) noProviderTakesWork() bool { return slices.Index(soonestOver, r.reason) > 0 }
 
-func (r *refusal) standing() policy.Standing {
+func (r *refusal) state() policy.State {
 	phase := v1alpha1.PhasePending
 	if len(r.fleets) > 0 || r.reason == v1alpha1.ReasonConcurrencyLimit || r.reason == v1alpha1.ReasonDailyBudgetReached {
 		phase = v1alpha1.PhaseWaiting
 	}
-	return policy.Standing{Phase: phase, Reason: r.reason, Message: r.message}
+	return policy.State{Phase: phase, Reason: r.reason, Message: r.message}
 }
 
 // tell shows the refusal on the Task, unless it already does.
 func (p *pass) tell(task *v1alpha1.Task, r *refusal) {
-	shown := policy.StandingOf(task) == r.standing() && task.Status.ObservedGeneration == task.Generation
+	shown := policy.StateOf(task) == r.state() && task.Status.ObservedGeneration == task.Generation
 	if shown || !p.roomToEdit() {
 		return
 	}
 	task = p.edit(task)
 	task.Status.StartRefusal = r.startRefusal
 	task.Status.NextAttemptAt, task.Status.UsageResetAt = metav1.Time{}, metav1.NewTime(r.resetAt)
-	policy.Show(task, r.standing(), p.now)
+	policy.SetState(task, r.state(), p.now)
 }

@@ -22,7 +22,7 @@ func (p *pass) stopRuns() {
 		}
 		req := request{task: task, profile: prof}
 		switch {
-		case prof.overDailyBudget() && !run.Push:
+		case prof.overDailyBudget() && run.Step.CallsModel():
 			p.stop(task, func(run *v1alpha1.Run) {
 				run.Stop = &v1alpha1.Stop{Reason: v1alpha1.ReasonDailyBudgetReached, Message: prof.dailyBudgetMessage()}
 			})
@@ -42,7 +42,7 @@ func (p *pass) stop(task *v1alpha1.Task, record func(*v1alpha1.Run)) {
 	if p.roomToEdit() {
 		task = p.edit(task)
 		record(task.Status.LiveRun())
-		policy.Show(task, policy.Live(task), p.now)
+		policy.SetState(task, policy.LiveState(task), p.now)
 	}
 }
 

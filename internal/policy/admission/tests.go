@@ -9,6 +9,7 @@ import (
 
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/breaker"
+	"trysail.dev/trysail/internal/moment"
 	"trysail.dev/trysail/internal/policy"
 )
 
@@ -63,7 +64,7 @@ func (p *pass) ranClean(l *lane, run taskRun) bool {
 		report.FirstAnswerAt.IsZero() || report.LastAnswerAt.Before(&report.LastErrorAt) {
 		return false
 	}
-	return p.reached(later(report.FirstAnswerAt.Time, report.LastErrorAt.Time).Add(l.rules().CleanFor.Value()))
+	return p.reached(moment.Latest(report.FirstAnswerAt.Time, report.LastErrorAt.Time).Add(l.rules().CleanFor.Value()))
 }
 
 // grantTests gives each of a route's HalfOpen lanes its one test, and returns the rest of the queue.
@@ -99,7 +100,7 @@ func (p *pass) pickTest(l *lane, queue []request) (request, *offer) {
 			return int64(req.task.Status.ProviderFailures) * 2
 		}
 	}
-	candidates := slices.DeleteFunc(slices.Clone(queue), func(req request) bool { return req.profile != l.profile || policy.AwaitsPush(req.task) })
+	candidates := slices.DeleteFunc(slices.Clone(queue), func(req request) bool { return req.profile != l.profile || !policy.NextStep(req.task).CallsModel() })
 	slices.SortStableFunc(candidates, func(a, b request) int { return cmp.Compare(rank(a), rank(b)) })
 
 	type candidate struct {

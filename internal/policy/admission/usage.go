@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/internal/moment"
 	"trysail.dev/trysail/internal/pricing"
 )
 
@@ -51,7 +52,7 @@ func (p *pass) usableModels(subscription string, models []string) (usable []stri
 		var spentUntil time.Time
 		for _, limit := range p.usageLimits[subscription] {
 			if limit.Family == "" || limit.Family == pricing.Family(model) {
-				spentUntil = later(spentUntil, limit.ResetAt.Time)
+				spentUntil = moment.Latest(spentUntil, limit.ResetAt.Time)
 			}
 		}
 		if spentUntil.IsZero() {

@@ -55,8 +55,8 @@ func (w *world) profile() *v1alpha1.AgentProfile { return w.Profiles[0] }
 
 func (w *world) task(name string) *v1alpha1.Task { return w.byName[name] }
 
-func (w *world) circumstances() policy.Circumstances {
-	return policy.Circumstances{Profile: w.profile(), Lookup: w.task, Now: w.now, Alarm: &w.alarm}
+func (w *world) inputs() policy.Inputs {
+	return policy.Inputs{Profile: w.profile(), Lookup: w.task, Now: w.now, Alarm: &w.alarm}
 }
 
 func (w *world) addTask(name string) *v1alpha1.Task {
@@ -117,19 +117,23 @@ func (w *world) startRun(task *v1alpha1.Task, device string) {
 	task.Status.Report = &v1alpha1.Report{PodUID: run.PodUID}
 }
 
-func (w *world) end(task *v1alpha1.Task, ending policy.Ending) {
-	policy.End(task, ending, pricing.Default(), w.circumstances())
+func (w *world) end(task *v1alpha1.Task, outcome *handoff.Outcome) {
+	evicted := v1alpha1.Verdict{Result: v1alpha1.RunInterrupted, Reason: v1alpha1.ReasonEvicted}
+	if outcome != nil {
+		evicted = v1alpha1.Verdict{}
+	}
+	policy.EndRun(task, outcome, evicted, pricing.Default(), w.inputs())
 }
 
 // fail ends a Task's live run on a device, with no answer from the model.
 func (w *world) fail(task *v1alpha1.Task, device string, f failure.Failure) {
 	w.startRun(task, device)
-	w.end(task, policy.Ending{Outcome: &handoff.Outcome{End: handoff.ProviderError, Failure: &f, Blank: true}})
+	w.end(task, &handoff.Outcome{End: handoff.ProviderError, Failure: &f, Blank: true})
 }
 
 func (w *world) succeed(task *v1alpha1.Task, device string) {
 	w.startRun(task, device)
-	w.end(task, policy.Ending{Outcome: &handoff.Outcome{End: handoff.Succeeded, Turns: 1, LastAnswerAt: w.now}})
+	w.end(task, &handoff.Outcome{End: handoff.Succeeded, Turns: 1, LastAnswerAt: w.now})
 }
 
 func (w *world) live() []*v1alpha1.Task {

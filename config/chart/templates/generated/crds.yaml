@@ -665,6 +665,15 @@ spec:
                     maximum: 1000000
                     minimum: 1
                     type: integer
+                  pushAttempts:
+                    default: 6
+                    description: PushAttempts is the number of failed pushes that
+                      fails a Task. They are retryDelay apart at first, and then follow
+                      backoff.
+                    format: int32
+                    maximum: 1000000
+                    minimum: 1
+                    type: integer
                   resumeParked:
                     description: ResumeParked lets parked Tasks serve as tests, at
                       no cost to their count, and return when the route closes.
@@ -895,14 +904,43 @@ spec:
                 description: Spend sums the profile's ended runs. It outlives their
                   Tasks.
                 properties:
+                  asOf:
+                    description: AsOf is a time in the day, week and month that are
+                      counted.
+                    format: date-time
+                    type: string
+                  countedPods:
+                    description: CountedPods lists the pods whose runs are included
+                      and that may still have the trysail.dev/spend finalizer.
+                    items:
+                      description: |-
+                        UID is a type that holds unique ID values, including UUIDs.  Because we
+                        don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                        intent and helps make sure that UIDs and names do not get conflated.
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  requests:
+                    description: Requests counts all answered requests.
+                    format: int64
+                    type: integer
+                  thisMonth:
+                    description: ThisMonth is what a budget counts in that month.
+                    maxLength: 20
+                    pattern: ^[0-9]{1,10}(\.[0-9]{1,9})?$
+                    type: string
+                  thisWeek:
+                    description: ThisWeek is what a budget counts in that week.
+                    maxLength: 20
+                    pattern: ^[0-9]{1,10}(\.[0-9]{1,9})?$
+                    type: string
                   through:
                     description: Through is the time before which every ended run
                       is included.
                     format: date-time
                     type: string
                   today:
-                    description: Today is what the daily budget has counted on the
-                      UTC day of through.
+                    description: Today is what a budget counts on that day.
                     maxLength: 20
                     pattern: ^[0-9]{1,10}(\.[0-9]{1,9})?$
                     type: string
@@ -3513,8 +3551,8 @@ spec:
               runs:
                 description: Runs lists the last 20 runs, oldest first.
                 items:
-                  description: Run is one pod's attempt at a Task. The entry is written
-                    before the pod is created.
+                  description: Run is one pod's attempt at a step of a Task. The entry
+                    is written before the pod is created.
                   properties:
                     device:
                       description: Device is the node that the pod was placed on.
@@ -3706,8 +3744,7 @@ spec:
                       - class
                       type: object
                     push:
-                      description: Push marks a run that only pushes finished work,
-                        and calls no model.
+                      description: Push is true if the step is Publish.
                       type: boolean
                     route:
                       description: Route is the kind of endpoint. It is empty for
@@ -3728,6 +3765,12 @@ spec:
                     startedAt:
                       description: StartedAt is when its main container started.
                       format: date-time
+                      type: string
+                    step:
+                      description: Step is what the run does.
+                      enum:
+                      - Work
+                      - Publish
                       type: string
                     stop:
                       description: Stop is set when the manager has decided to end
@@ -4320,7 +4363,7 @@ spec:
                       description: Name is the replica's pod.
                       type: string
                     requests:
-                      description: Requests counts all requests that were metered.
+                      description: Requests counts all answered requests.
                       format: int64
                       type: integer
                     thisMonth:
@@ -4412,7 +4455,7 @@ spec:
                     format: date-time
                     type: string
                   requests:
-                    description: Requests counts all requests that were metered.
+                    description: Requests counts all answered requests.
                     format: int64
                     type: integer
                   thisMonth:
@@ -4497,7 +4540,7 @@ spec:
                     format: date-time
                     type: string
                   requests:
-                    description: Requests counts all requests that were metered.
+                    description: Requests counts all answered requests.
                     format: int64
                     type: integer
                   thisMonth:

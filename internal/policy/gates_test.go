@@ -11,7 +11,7 @@ import (
 	"trysail.dev/trysail/internal/policy"
 )
 
-func TestHold(t *testing.T) {
+func TestGates(t *testing.T) {
 	task := func(name string, phase v1alpha1.Phase, dependsOn ...string) *v1alpha1.Task {
 		return &v1alpha1.Task{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.TaskSpec{DependsOn: dependsOn}, Status: v1alpha1.TaskStatus{Phase: phase}}
 	}
@@ -37,8 +37,8 @@ func TestHold(t *testing.T) {
 		"deadline":           {spec: spec{Deadline: "1h"}, status: status{StartedAt: began}, reason: "DeadlineExceeded"},
 		"turns":              {spec: spec{MaxTurns: 3}, status: status{Turns: 3}, reason: "MaxTurnsReached"},
 		"budget":             {spec: spec{Budget: &v1alpha1.TaskBudget{USD: "2"}}, status: status{Cost: v1alpha1.Cost{USD: "2"}}, reason: "BudgetReached"},
-		"no limit holds a push": {
-			spec:   spec{Deadline: "1h", MaxTurns: 3, Budget: &v1alpha1.TaskBudget{USD: "2"}},
+		"no limit gates a push": {
+			spec:   spec{Git: &v1alpha1.Git{Branch: "work"}, Deadline: "1h", MaxTurns: 3, Budget: &v1alpha1.TaskBudget{USD: "2"}},
 			status: status{StartedAt: began, Turns: 3, Cost: v1alpha1.Cost{USD: "2"}, Result: &v1alpha1.Result{}},
 		},
 	}
@@ -46,12 +46,11 @@ func TestHold(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			g := NewWithT(t)
 			subject := &v1alpha1.Task{ObjectMeta: metav1.ObjectMeta{Name: "a"}, Spec: c.spec, Status: c.status}
-			hold := policy.Hold(subject, at(now, others...))
-			g.Expect(policy.MayStart(subject, at(now, others...))).To(Equal(c.reason == ""))
+			gate := policy.FirstGate(subject, at(now, others...))
 			if c.reason == "" {
-				g.Expect(hold).To(BeNil())
+				g.Expect(gate).To(BeNil())
 			} else {
-				g.Expect(hold).To(And(HaveField("Reason", c.reason), HaveField("Message", ContainSubstring(c.message))))
+				g.Expect(gate.Describe(subject, at(now, others...))).To(And(HaveField("Reason", c.reason), HaveField("Message", ContainSubstring(c.message))))
 			}
 		})
 	}

@@ -12,8 +12,8 @@ import (
 	"trysail.dev/trysail/runner/environ"
 )
 
-// run is the main step: the setup script if it is still due, then Claude Code or another program.
-func (p *pod) run(ctx context.Context) handoff.Outcome {
+// work runs the setup script if it is still due, then Claude Code or another program.
+func (p *pod) work(ctx context.Context) handoff.Outcome {
 	outcome := p.setUp(ctx)
 	if outcome.End != handoff.Succeeded {
 		// Another program leaves no sign of whether it has worked on the checkout.

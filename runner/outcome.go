@@ -9,9 +9,9 @@ import (
 	"trysail.dev/trysail/internal/transcript"
 )
 
-// judge says how a run of Claude Code ended. Success needs all three witnesses to agree:
+// outcomeOf says how a run of Claude Code ended. Success needs three things to agree:
 // the exit code, the result on standard output, and an answer in the transcript.
-func judge(exit exit, output *stream, s transcript.Snapshot) handoff.Outcome {
+func outcomeOf(exit exit, output *stream, s transcript.Snapshot) handoff.Outcome {
 	last := output.result
 	switch {
 	case exit.isClean() && last.isSuccess() && s.Failure == nil && s.Turns > 0:

@@ -8,11 +8,17 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"trysail.dev/trysail/api/v1alpha1"
-	"trysail.dev/trysail/internal/podspec"
-	"trysail.dev/trysail/internal/policy"
 )
 
-var podDeleted = policy.Ending{Disrupted: true, Reason: v1alpha1.ReasonEvicted, Message: "Its pod was deleted."}
+var podDeleted = interrupted(v1alpha1.ReasonEvicted, "Its pod was deleted.")
+
+func interrupted(reason, message string) v1alpha1.Verdict {
+	return v1alpha1.Verdict{Result: v1alpha1.RunInterrupted, Reason: reason, Message: message}
+}
+
+func failed(reason, message string) v1alpha1.Verdict {
+	return v1alpha1.Verdict{Result: v1alpha1.RunFailed, Reason: reason, Message: message}
+}
 
 func isOver(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
@@ -36,38 +42,29 @@ func podCondition(pod *corev1.Pod, conditionType corev1.PodConditionType, status
 	return nil
 }
 
-// endingOf reads what the runner and Kubernetes say of a pod that is over.
-func endingOf(pod *corev1.Pod) policy.Ending {
-	ending := kubernetesAccount(pod)
-	ending.Outcome = podspec.ReadOutcome(pod)
-	return ending
-}
-
-func kubernetesAccount(pod *corev1.Pod) policy.Ending {
-	disrupted := func(reason, message string) policy.Ending {
-		return policy.Ending{Disrupted: true, Reason: reason, Message: message}
-	}
+// podVerdict is how a pod that is over ended, by Kubernetes' account alone.
+func podVerdict(pod *corev1.Pod) v1alpha1.Verdict {
 	if target := podCondition(pod, corev1.DisruptionTarget, corev1.ConditionTrue); target != nil {
-		return disrupted(v1alpha1.ReasonEvicted, cmp.Or(target.Message, target.Reason))
+		return interrupted(v1alpha1.ReasonEvicted, cmp.Or(target.Message, target.Reason))
 	}
 	if pod.DeletionTimestamp != nil {
 		return podDeleted
 	}
 	// Only the kubelet gives a pod a reason: it evicted or refused the pod, or enforced its deadline.
 	if reason := pod.Status.Reason; reason != "" && reason != "DeadlineExceeded" {
-		return disrupted(v1alpha1.ReasonEvicted, cmp.Or(pod.Status.Message, reason))
+		return interrupted(v1alpha1.ReasonEvicted, cmp.Or(pod.Status.Message, reason))
 	}
 
 	for _, container := range containers(pod) {
 		switch end := container.State.Terminated; {
 		case end == nil:
 		case end.Reason == "OOMKilled":
-			return policy.Ending{Reason: v1alpha1.ReasonOutOfMemory, Message: "It ran out of memory; raise the profile's resources.limits.memory."}
+			return failed(v1alpha1.ReasonOutOfMemory, "It ran out of memory; raise the profile's resources.limits.memory.")
 		case end.Reason == "Unknown" || end.Reason == "ContainerStatusUnknown":
-			return disrupted(v1alpha1.ReasonNodeLost, fmt.Sprintf("Node %s restarted under it.", pod.Spec.NodeName))
+			return interrupted(v1alpha1.ReasonNodeLost, fmt.Sprintf("Node %s restarted under it.", pod.Spec.NodeName))
 		case end.ExitCode != 0:
-			return policy.Ending{Reason: v1alpha1.ReasonCrashed, Message: fmt.Sprintf("Container %s exited with code %d (%s).", container.Name, end.ExitCode, end.Reason)}
+			return failed(v1alpha1.ReasonCrashed, fmt.Sprintf("Container %s exited with code %d (%s).", container.Name, end.ExitCode, end.Reason))
 		}
 	}
-	return policy.Ending{Reason: v1alpha1.ReasonCrashed, Message: "The pod ended and the runner left no outcome."}
+	return failed(v1alpha1.ReasonCrashed, "The pod ended and the runner left no outcome.")
 }

@@ -1,0 +1,113 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+
+	"trysail.dev/trysail/api/v1alpha1"
+)
+
+// A Gate is something about one Task that keeps it from starting a run, like a pod's scheduling gate.
+// Asking is cheap, because the admitter asks of every waiting Task. Only describing may not be.
+type Gate struct {
+	applies  func(*v1alpha1.Task, Inputs) bool
+	Describe func(*v1alpha1.Task, Inputs) State
+}
+
+// startGates are in the order in which they are worth telling.
+var startGates = []*Gate{suspended, pastDeadline, outOfTurns, parked, noProfile, unmetDependencies, overBudget, backingOff}
+
+// FirstGate is what keeps an unfinished Task with no live run from starting one, or nil if only admission does.
+func FirstGate(task *v1alpha1.Task, in Inputs) *Gate { return firstOf(startGates, task, in) }
+
+func firstOf(gates []*Gate, task *v1alpha1.Task, in Inputs) *Gate {
+	for _, gate := range gates {
+		if gate.applies(task, in) {
+			return gate
+		}
+	}
+	return nil
+}
+
+var suspended = &Gate{
+	applies: func(task *v1alpha1.Task, _ Inputs) bool { return task.Spec.Suspend },
+	Describe: func(*v1alpha1.Task, Inputs) State {
+		return State{v1alpha1.PhaseSuspended, v1alpha1.ReasonSuspended, "Suspended. Clear spec.suspend to resume."}
+	},
+}
+
+var pastDeadline = &Gate{
+	applies: func(task *v1alpha1.Task, in Inputs) bool {
+		started := task.Status.StartedAt
+		return task.Spec.Deadline != "" && !started.IsZero() && NextStep(task).CallsModel() && in.reached(started.Add(task.Spec.Deadline.Value()))
+	},
+	Describe: func(task *v1alpha1.Task, _ Inputs) State {
+		return State{v1alpha1.PhaseFailed, v1alpha1.ReasonDeadlineExceeded,
+			fmt.Sprintf("The deadline of %s has passed. %s", task.Spec.Deadline, task.RetryHint())}
+	},
+}
+
+var outOfTurns = &Gate{
+	applies: func(task *v1alpha1.Task, _ Inputs) bool {
+		return task.Spec.MaxTurns > 0 && task.Status.Turns >= task.Spec.MaxTurns && NextStep(task).CallsModel()
+	},
+	Describe: func(task *v1alpha1.Task, _ Inputs) State {
+		return State{v1alpha1.PhaseFailed, v1alpha1.ReasonMaxTurnsReached,
+			fmt.Sprintf("All %d turns are used. %s", task.Spec.MaxTurns, task.RetryHint())}
+	},
+}
+
+var parked = &Gate{
+	applies: func(task *v1alpha1.Task, in Inputs) bool { return task.Status.ActiveBlocker() != nil && !in.AsTest },
+	Describe: func(task *v1alpha1.Task, in Inputs) State {
+		message := sentence(task.Status.ActiveBlocker().Note)
+		if in.Policy().ResumeParked {
+			message += " It returns when the route closes."
+		}
+		return State{v1alpha1.PhaseBlocked, v1alpha1.ReasonParked, message + " " + task.UnblockHint()}
+	},
+}
+
+var noProfile = &Gate{
+	applies: func(_ *v1alpha1.Task, in Inputs) bool { return in.Profile == nil },
+	Describe: func(task *v1alpha1.Task, _ Inputs) State {
+		return State{v1alpha1.PhasePending, v1alpha1.ReasonProfileNotFound,
+			fmt.Sprintf("AgentProfile %q does not exist in this namespace. The Task starts once it does.", task.Spec.Profile)}
+	},
+}
+
+var overBudget = &Gate{
+	applies: func(task *v1alpha1.Task, in Inputs) bool {
+		left, limited := BudgetLeft(task, in.Profile)
+		return limited && left <= 0 && NextStep(task).CallsModel()
+	},
+	Describe: func(task *v1alpha1.Task, in Inputs) State {
+		return State{v1alpha1.PhaseBlocked, v1alpha1.ReasonBudgetReached,
+			fmt.Sprintf("The budget of $%s is spent. The work is kept; raise spec.budget.usd to resume.", budget(task, in.Profile))}
+	},
+}
+
+var backingOff = &Gate{
+	applies: func(task *v1alpha1.Task, in Inputs) bool {
+		return task.Status.LastRun() != nil && !in.reached(task.Status.NextAttemptAt.Time)
+	},
+	Describe: describeBackoff,
+}
+
+func describeBackoff(task *v1alpha1.Task, in Inputs) State {
+	status, run := &task.Status, task.Status.LastRun()
+	next := Timestamp(status.NextAttemptAt.Time)
+	cause := sentence(cmp.Or(run.Verdict.Message, run.Verdict.Reason))
+	switch {
+	case status.StartRefusal != "":
+		message := fmt.Sprintf("%s Provider failure %d of %d; next attempt at %s.", status.StartRefusal, status.ProviderFailures, in.Policy().ParkAfter, next)
+		if run.Verdict.Result == v1alpha1.RunNotStarted {
+			message += fmt.Sprintf(" It could not move to provider %s. %s", run.Provider, cause)
+		}
+		return State{v1alpha1.PhaseWaiting, v1alpha1.ReasonProviderBackoff, message}
+	case run.Verdict.Result == v1alpha1.RunNotStarted:
+		return State{v1alpha1.PhasePending, run.Verdict.Reason, fmt.Sprintf("%s No attempt is spent; checking again at %s.", cause, next)}
+	default:
+		return rulesOf(run.Step).waiting(run, cause, next)
+	}
+}
