@@ -122,6 +122,9 @@ const (
 // ReasonNoAgent is the reason of a Device's AgentAlive condition when no agent renews its Lease.
 const ReasonNoAgent = "NoAgent"
 
+// ReasonFeedUnreachable is the reason of a Task's Active condition when the agent cannot reach the run's feed.
+const ReasonFeedUnreachable = "FeedUnreachable"
+
 // RetryHint ends the status message of a Task that has failed.
 func (t *Task) RetryHint() string {
 	return "To go on: trysail task retry " + t.Name + " -n " + t.Namespace
