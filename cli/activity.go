@@ -36,7 +36,7 @@ func newActivityCommand(a *app) *cobra.Command {
 		Example: `  trysail activity --since 12h
   trysail activity -A -o json`,
 		ValidArgsFunction: a.completeNames(&v1alpha1.Task{}),
-		RunE:              a.onCluster(o.run),
+		RunE:              a.withCluster(o.run),
 	}
 	o.addFlags(cmd)
 	cmd.Flags().DurationVar(&o.since, "since", 0, "only errors this recent, such as 12h")

@@ -2,19 +2,17 @@ package cli
 
 import (
 	"context"
-	"errors"
 
-	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/pager"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"trysail.dev/trysail/api/v1alpha1"
-	"trysail.dev/trysail/internal/version"
 )
 
 // The labels of Trysail's own workloads, and where they are installed by default.
@@ -28,71 +26,12 @@ const (
 // cluster is a connection to the API server.
 type cluster struct {
 	*app
-	*apiClient
+	client client.Client
+	// core reads logs, which client cannot.
+	core corev1client.CoreV1Interface
 	// namespace is the one that -n or the kubeconfig names.
 	namespace   string
 	lastWarning string
-}
-
-func (a *app) addConnectionFlags(cmd *cobra.Command) {
-	flags := cmd.PersistentFlags()
-	kubeFlags := pflag.NewFlagSet("kubeconfig", pflag.ContinueOnError)
-	names := clientcmd.RecommendedConfigOverrideFlags("")
-	names.ClusterOverrideFlags.APIServer.ShortName = "s"
-	names.ContextOverrideFlags.Namespace.Description = "the namespace (default: the context's)"
-	names.CurrentContext.Description = "the kubeconfig context to use"
-	clientcmd.BindOverrideFlags(&a.overrides, kubeFlags, names)
-	kubeFlags.StringVar(&a.kubeconfig, clientcmd.RecommendedConfigPathFlag, "", "the kubeconfig file to use")
-	kubeFlags.VisitAll(func(flag *pflag.Flag) {
-		flag.Hidden = flag.Name != "namespace" && flag.Name != "context" && flag.Name != "kubeconfig"
-		flags.AddFlag(flag)
-	})
-	completeFlag(cmd, "namespace", a.completeNames(&corev1.Namespace{}))
-	completeFlag(cmd, "context", a.completeContexts)
-}
-
-// onCluster makes a command's RunE of a verb that needs a connection.
-func (a *app) onCluster(verb func(ctx context.Context, c *cluster, args []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		c, err := a.connect()
-		if err != nil {
-			return err
-		}
-		return explainNotInstalled(verb(cmd.Context(), c, args))
-	}
-}
-
-func (a *app) configLoader() clientcmd.ClientConfig {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = a.kubeconfig
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &a.overrides)
-}
-
-func (a *app) connect() (*cluster, error) {
-	loader := a.configLoader()
-	config, err := loader.ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no cluster is configured: set KUBECONFIG, or pass --kubeconfig")
-	} else if err != nil {
-		return nil, err
-	}
-	config.QPS = -1 // Requests are serial, and the server has its own limits.
-	config.UserAgent = "trysail/" + version.Version
-	config.WarningHandler = rest.NewWarningWriter(a.ErrOut, rest.WarningWriterOptions{Deduplicate: true})
-	c := &cluster{app: a}
-	if c.namespace, _, err = loader.Namespace(); err != nil {
-		return nil, err
-	}
-	c.apiClient, err = newAPIClient(config)
-	return c, err
-}
-
-// explainNotInstalled rewords the bare 404 of a server that does not have Trysail's kinds.
-func explainNotInstalled(err error) error {
-	if apierrors.IsNotFound(err) && apierrors.IsUnexpectedServerError(err) {
-		return errors.New("this cluster does not serve " + v1alpha1.GroupVersion.String() + ": install Trysail, or choose another --context")
-	}
-	return err
 }
 
 // warn reports an error that a long-running command outlasts. It does not repeat itself.
@@ -101,6 +40,45 @@ func (c *cluster) warn(ctx context.Context, err error) {
 		c.lastWarning = err.Error()
 		c.note(toneWarn.of("warning:"), toneNormal.of(c.lastWarning))
 	}
+}
+
+func (c *cluster) get(ctx context.Context, namespace, name string, into client.Object) error {
+	return c.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, into)
+}
+
+// list takes "" for all namespaces, and a selector as it was typed.
+func (c *cluster) list(ctx context.Context, namespace, selector string, into client.ObjectList) error {
+	return c.client.List(ctx, into, &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{LabelSelector: selector}})
+}
+
+// eachTask visits the Tasks in scope a page at a time, in order of namespace and name.
+func (c *cluster) eachTask(ctx context.Context, s scope, visit func(*v1alpha1.Task)) error {
+	pages := pager.New(func(ctx context.Context, page metav1.ListOptions) (runtime.Object, error) {
+		list := &v1alpha1.TaskList{}
+		return list, c.client.List(ctx, list, &client.ListOptions{Namespace: c.in(s), Limit: page.Limit, Continue: page.Continue, Raw: &page})
+	})
+	return pages.EachListItemWithAlloc(ctx, metav1.ListOptions{LabelSelector: s.selector}, func(task runtime.Object) error {
+		visit(task.(*v1alpha1.Task))
+		return nil
+	})
+}
+
+// eachNamedTask is eachTask for the Tasks that are named, or for all in scope when none is.
+func (c *cluster) eachNamedTask(ctx context.Context, s scope, names []string, visit func(*v1alpha1.Task)) error {
+	if len(names) == 0 {
+		return c.eachTask(ctx, s, visit)
+	}
+	if s != (scope{}) {
+		return usageErrorf("names cannot be combined with --selector or --all-namespaces")
+	}
+	for _, name := range names {
+		task, err := c.getTask(ctx, name)
+		if err != nil {
+			return err
+		}
+		visit(task)
+	}
+	return nil
 }
 
 func (c *cluster) getTask(ctx context.Context, name string) (*v1alpha1.Task, error) {
@@ -121,7 +99,7 @@ func (c *cluster) managers(ctx context.Context) ([]appsv1.Deployment, error) {
 }
 
 // findInstalled lists one of Trysail's workloads in all namespaces, or in the usual one for a user who may not.
-func (c *cluster) findInstalled(ctx context.Context, name string, into runtime.Object) error {
+func (c *cluster) findInstalled(ctx context.Context, name string, into client.ObjectList) error {
 	selector := nameLabel + "=" + name
 	err := c.list(ctx, "", selector, into)
 	if apierrors.IsForbidden(err) {

@@ -3,15 +3,13 @@ package cli
 import (
 	"context"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/tidwall/gjson"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"trysail.dev/trysail/api/v1alpha1"
 )
@@ -38,17 +36,17 @@ func (a *app) completeFrom(find func(context.Context, *cluster) ([]string, error
 	}
 }
 
-func (a *app) completeNames(kind runtime.Object) cobra.CompletionFunc {
+func (a *app) completeNames(kind client.Object) cobra.CompletionFunc {
 	return a.completeFrom(func(ctx context.Context, c *cluster) (names []string, err error) {
-		namespace := c.namespace
-		switch kind.(type) {
-		case *corev1.Namespace, *v1alpha1.Device:
-			namespace = ""
+		gvk, err := c.client.GroupVersionKindFor(kind)
+		if err != nil {
+			return nil, err
 		}
-		list, err := c.request(http.MethodGet, namespace, kind).
-			SetHeader("Accept", "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1").DoRaw(ctx)
-		for _, name := range gjson.GetBytes(list, "items.#.metadata.name").Array() {
-			names = append(names, name.Str)
+		var list metav1.PartialObjectMetadataList
+		list.SetGroupVersionKind(gvk)
+		err = c.list(ctx, c.namespace, "", &list)
+		for _, item := range list.Items {
+			names = append(names, item.Name)
 		}
 		return names, err
 	})
@@ -75,6 +73,6 @@ func (a *app) completeOneTask(cmd *cobra.Command, args []string, prefix string) 
 }
 
 func (a *app) completeContexts(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
-	config, _ := a.configLoader().RawConfig() // A shell has no place to show the error.
+	config, _ := a.configFlags.ToRawKubeConfigLoader().RawConfig() // A shell has no place to show the error.
 	return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
 }

@@ -68,14 +68,15 @@ func newCostCommand(a *app) *cobra.Command {
 		Use:   "cost",
 		Short: "Show what was spent, dearest first",
 		Long: `Show what the Tasks that exist have spent, live runs included. Failed requests cost nothing.
-By profile and namespace, TODAY and ALL TIME are the profiles' own totals of ended runs, which outlive deleted Tasks.
+By profile and namespace, TODAY is what daily budgets have counted, whatever the selector, and ALL TIME is the
+profiles' own total of ended runs. Both outlive deleted Tasks.
 By key, show what each VirtualKey has spent through its gateway.`,
 		Example: `  trysail cost --by model
   trysail cost --by namespace -A
   trysail cost --by key`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              a.onCluster(o.run),
+		RunE:              a.withCluster(o.run),
 	}
 	o.addFlags(cmd)
 	addChoiceFlag(cmd, &o.by, "by", "", "what each row sums", byTask, byProfile, byModel, byNamespace, byKey)
@@ -86,7 +87,10 @@ By key, show what each VirtualKey has spent through its gateway.`,
 func (o *costOptions) run(ctx context.Context, c *cluster, _ []string) error {
 	rows := costRows{}
 	gather := o.addTasks
-	if o.by == byKey {
+	switch o.by {
+	case byProfile, byNamespace:
+		gather = o.addProfiles
+	case byKey:
 		gather = o.addKeys
 	}
 	if err := gather(ctx, c, rows); err != nil {
@@ -109,57 +113,47 @@ func (o *costOptions) run(ctx context.Context, c *cluster, _ []string) error {
 	})
 }
 
+func (r *costRow) addTask(cost v1alpha1.Cost) {
+	r.Tasks++
+	r.Cost = ledger.Add(r.Cost, cost)
+}
+
+// addTasks makes a row for each Task, or for each model.
 func (o *costOptions) addTasks(ctx context.Context, c *cluster, rows costRows) error {
-	add := func(row *costRow, cost v1alpha1.Cost) {
-		row.Tasks++
-		row.Cost = ledger.Add(row.Cost, cost)
-	}
-	err := c.eachTask(ctx, o.scope, func(task *v1alpha1.Task) {
-		switch cost := ledger.TaskCost(task); o.by {
-		case byTask:
-			add(rows.row(task.Namespace, task.Name), cost)
-		case byModel:
-			for _, model := range cost.Models {
-				add(rows.row("", model.Model), costOfRow(model))
-			}
-		default:
-			add(o.ownerRow(rows, task.Namespace, task.Spec.Profile), cost)
+	return c.eachTask(ctx, o.scope, func(task *v1alpha1.Task) {
+		cost := ledger.TaskCost(task)
+		if o.by == byTask {
+			rows.row(task.Namespace, task.Name).addTask(cost)
+			return
+		}
+		for _, model := range cost.Models {
+			rows.row("", model.Model).addTask(costOfRow(model))
 		}
 	})
-	if err != nil || !o.showsProfileTotals() {
-		return err
-	}
-	var profiles v1alpha1.AgentProfileList
-	if err := c.list(ctx, c.in(o.scope), "", &profiles); err != nil {
-		return err
-	}
-	for i := range profiles.Items {
-		profile := &profiles.Items[i]
-		row := o.ownerRow(rows, profile.Namespace, profile.Name)
-		row.Today = ledger.Format(ledger.Amount(row.Today).Add(ledger.Amount(spentToday(profile))))
-		row.AllTime = ledger.Add(row.AllTime, profile.Status.Spend.Total)
-	}
-	return nil
 }
 
-// showsProfileTotals is false with a selector, because a profile's totals cannot be narrowed to some of its Tasks.
-func (o *costOptions) showsProfileTotals() bool {
-	return (o.by == byProfile || o.by == byNamespace) && o.selector == ""
-}
-
-func (o *costOptions) ownerRow(rows costRows, namespace, profile string) *costRow {
-	if o.by == byNamespace {
-		return rows.row("", namespace)
+// addProfiles makes a row for each profile, or for each namespace. A selector leaves out the rows that have none of its Tasks.
+func (o *costOptions) addProfiles(ctx context.Context, c *cluster, rows costRows) error {
+	rowFor := func(namespace, profile string) *costRow {
+		if o.by == byNamespace {
+			return rows.row("", namespace)
+		}
+		return rows.row(namespace, profile)
 	}
-	return rows.row(namespace, profile)
-}
-
-// spentToday is empty when the profile's latest count is from an earlier day.
-func spentToday(profile *v1alpha1.AgentProfile) v1alpha1.USD {
-	if midnight, _ := v1alpha1.PeriodDay.Bounds(time.Now()); profile.Status.Spend.Through.Time.Before(midnight) {
-		return ""
+	profiles, err := c.eachTaskWithSpend(ctx, o.scope, func(task *v1alpha1.Task) {
+		rowFor(task.Namespace, task.Spec.Profile).addTask(ledger.TaskCost(task))
+	})
+	for _, profile := range profiles {
+		row := rowFor(profile.Namespace, profile.Name)
+		row.Today = ledger.Format(ledger.Amount(row.Today).Add(profile.today))
+		if o.selector == "" {
+			row.AllTime = ledger.Add(row.AllTime, profile.Status.Spend.Total)
+		}
 	}
-	return profile.Status.Spend.Today
+	if o.selector != "" {
+		maps.DeleteFunc(rows, func(_ types.NamespacedName, row *costRow) bool { return row.Tasks == 0 })
+	}
+	return err
 }
 
 func (o *costOptions) addKeys(ctx context.Context, c *cluster, rows costRows) error {
@@ -208,12 +202,14 @@ func (o *costOptions) extraColumns() (header []string, cells func(*costRow) []st
 			}
 			return []string{numeral(row.Requests), dollars(row.Today), budget}
 		}
-	case o.showsProfileTotals():
+	case o.by == byModel:
+		return []string{"TASKS"}, func(row *costRow) []string { return []string{numeral(row.Tasks)} }
+	case o.selector != "":
+		return []string{"TASKS", "TODAY"}, func(row *costRow) []string { return []string{numeral(row.Tasks), dollars(row.Today)} }
+	default:
 		return []string{"TASKS", "TODAY", "ALL TIME"}, func(row *costRow) []string {
 			return []string{numeral(row.Tasks), dollars(row.Today), costPhrase(row.AllTime)}
 		}
-	default:
-		return []string{"TASKS"}, func(row *costRow) []string { return []string{numeral(row.Tasks)} }
 	}
 }
 

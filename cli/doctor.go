@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -42,12 +43,13 @@ func newDoctorCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the installation, the profiles and your permissions",
-		Long: `Check the CRDs, the manager, the agent on each node, what each profile refers to, and your permissions.
-A check that you may not make is skipped. The exit code is 4 if there is a problem, and 0 for warnings.`,
+		Long: `Check the CRDs, the manager, the agent on each node, the feeds of live runs, what each profile refers to,
+and your permissions. A check that you may not make is skipped.
+The exit code is 4 if there is a problem, and 0 for warnings.`,
 		Example:           "  trysail doctor -A",
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: a.onCluster(func(ctx context.Context, c *cluster, _ []string) error {
+		RunE: a.withCluster(func(ctx context.Context, c *cluster, _ []string) error {
 			d := &doctor{cluster: c, scope: in}
 			if err := d.examine(ctx); err != nil {
 				return err
@@ -72,6 +74,7 @@ func (d *doctor) examine(ctx context.Context) error {
 	d.try(ctx, "Manager", d.checkManager)
 	d.try(ctx, "Agent", d.checkAgent)
 	d.try(ctx, "Devices", d.checkDevices)
+	d.try(ctx, "Feeds", d.checkFeeds)
 	d.try(ctx, "Profiles", d.checkProfiles)
 	d.try(ctx, "Permissions", d.checkPermissions)
 	return ctx.Err()
@@ -100,11 +103,19 @@ func (d *doctor) foundProblem() bool {
 
 func (d *doctor) draw(s *screen) {
 	var rows [][]span
+	var multiline []finding
 	for _, f := range d.findings {
 		rows = append(rows, []span{levelTones[f.Level].of(string(f.Level)), toneStrong.of(f.Check), toneNormal.of(f.Message)})
-		if f.Command != "" {
+		if strings.Contains(f.Command, "\n") {
+			multiline = append(multiline, f)
+		} else if f.Command != "" {
 			rows = append(rows, []span{blank, blank, toneCommand.of("$ " + f.Command)})
 		}
 	}
 	s.table(0, nil, rows)
+	// A here-document must not be indented, so it cannot go in the table.
+	for _, f := range multiline {
+		s.heading("To fix " + f.Check)
+		s.block(0, f.Command)
+	}
 }

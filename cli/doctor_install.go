@@ -1,14 +1,12 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"trysail.dev/trysail/api/v1alpha1"
@@ -16,7 +14,7 @@ import (
 
 func (d *doctor) checkKinds(ctx context.Context) error {
 	var served metav1.APIResourceList
-	err := d.rest.Get().AbsPath(apiPath(v1alpha1.GroupVersion)).Do(ctx).Into(&served)
+	err := d.core.RESTClient().Get().AbsPath("/apis", v1alpha1.GroupVersion.String()).Do(ctx).Into(&served)
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err
 	}
@@ -72,40 +70,6 @@ func (d *doctor) checkAgent(ctx context.Context) error {
 		}
 		d.report(level, command, "%d of %d ready in %s", ready, wanted, agent.Namespace)
 	}
-	return nil
-}
-
-func (d *doctor) checkDevices(ctx context.Context) error {
-	var list v1alpha1.DeviceList
-	if err := d.list(ctx, "", "", &list); err != nil {
-		return err
-	}
-	nodes := slices.DeleteFunc(list.Items, func(device v1alpha1.Device) bool { return device.Spec.Pool != nil })
-	var ready, reading int
-	var withoutAgent []string
-	for i := range nodes {
-		device := &nodes[i]
-		if meta.IsStatusConditionTrue(device.Status.Conditions, v1alpha1.ConditionReady) {
-			ready++
-		}
-		switch alive := meta.FindStatusCondition(device.Status.Conditions, v1alpha1.ConditionAgentAlive); {
-		case alive == nil || alive.Reason == v1alpha1.ReasonNoAgent:
-			withoutAgent = append(withoutAgent, device.Name)
-		case alive.Status == metav1.ConditionTrue:
-			reading++
-		default:
-			d.report(levelProblem, d.kubectl("", "describe", "device", device.Name),
-				"the agent on %s cannot read transcripts: %s", device.Name, cmp.Or(alive.Message, alive.Reason))
-		}
-	}
-	if len(withoutAgent) > 0 {
-		d.report(levelWarning, d.kubectl("", "get", "pods", "-A", "-o", "wide", "-l", nameLabel+"="+agentName), "no agent on %s", someOf(withoutAgent))
-	}
-	level, command := levelOK, ""
-	if ready == 0 {
-		level, command = levelWarning, d.kubectl("", "get", "devices")
-	}
-	d.report(level, command, "%d of %d take runs; the agent reads transcripts on %d", ready, len(nodes), reading)
 	return nil
 }
 

@@ -36,7 +36,7 @@ func (d *doctor) checkPermissions(ctx context.Context) error {
 				Namespace: d.in(d.scope), Verb: p.verb, Group: p.group, Resource: p.resource, Subresource: p.subresource,
 			}},
 		}
-		if err := d.create(ctx, review); err != nil {
+		if err := d.client.Create(ctx, review); err != nil {
 			return err
 		}
 		if !review.Status.Allowed {

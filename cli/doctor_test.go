@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"trysail.dev/trysail/api/v1alpha1"
@@ -30,17 +31,29 @@ func workload(name string) (metav1.ObjectMeta, *metav1.LabelSelector, corev1.Pod
 	}
 }
 
-func newDevice(name, agentReason, message string) {
-	agent := metav1.ConditionFalse
-	if agentReason == "AgentAlive" {
-		agent = metav1.ConditionTrue
-	}
-	setStatus(forThisSpec(&v1alpha1.Device{ObjectMeta: metav1.ObjectMeta{Name: name}}), func(device *v1alpha1.Device) {
+// newNode makes a ready Node and its Device.
+func newNode(name string, agent metav1.ConditionStatus, taints ...corev1.Taint) *v1alpha1.Device {
+	node := forThisSpec(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{
+		Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
+	}})
+	node.Spec.Taints = taints // Admission has tainted it as not ready.
+	Expect(env.Client.Update(context.Background(), node)).To(Succeed())
+	return setStatus(forThisSpec(&v1alpha1.Device{ObjectMeta: metav1.ObjectMeta{Name: name}}), func(device *v1alpha1.Device) {
 		device.Status.Conditions = []metav1.Condition{
 			{Type: "Ready", Status: metav1.ConditionTrue, Reason: "Ready", LastTransitionTime: from(0)},
-			{Type: "AgentAlive", Status: agent, Reason: agentReason, Message: message, LastTransitionTime: from(0)},
+			{Type: "AgentAlive", Status: agent, Reason: "Lease", LastTransitionTime: from(0)},
 		}
 	})
+}
+
+func noSchedule(key string) corev1.Taint {
+	return corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule}
+}
+
+func newAgent(namespace string) *appsv1.DaemonSet {
+	meta, selector, template := workload("trysail-agent")
+	meta.Namespace = namespace
+	return forThisSpec(&appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: template}})
 }
 
 var _ = Describe("doctor", func() {
@@ -56,22 +69,19 @@ var _ = Describe("doctor", func() {
 		meta, selector, template := workload("trysail-manager")
 		setStatus(forThisSpec(&appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Selector: selector, Template: template}}),
 			func(d *appsv1.Deployment) { d.Status.Replicas, d.Status.ReadyReplicas = 1, 1 })
-		meta, selector, template = workload("trysail-agent")
-		setStatus(forThisSpec(&appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: template}}),
-			func(d *appsv1.DaemonSet) { d.Status.DesiredNumberScheduled, d.Status.NumberReady = 1, 1 })
-		newDevice("node-a", "AgentAlive", "")
+		setStatus(newAgent(namespace), func(d *appsv1.DaemonSet) { d.Status.DesiredNumberScheduled, d.Status.NumberReady = 1, 1 })
+		newNode("node-a", metav1.ConditionTrue)
+		newNode("control-plane", metav1.ConditionFalse, noSchedule("node-role.kubernetes.io/control-plane"))
 		forThisSpec(&storagev1.StorageClass{Provisioner: "example.org/disk", ObjectMeta: metav1.ObjectMeta{
 			Name: "standard", Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": "true"},
 		}})
 		create(&corev1.Secret{ObjectMeta: named("anthropic"), StringData: map[string]string{"api-key": "made-up"}})
 
-		Expect(strings.Split(strings.TrimSpace(output("doctor", "--as", "admin", "--as-group", "system:masters")), "\n")).To(And(HaveLen(6), HaveEach(HavePrefix("ok"))))
+		Expect(strings.Split(strings.TrimSpace(output("doctor", "--as", "admin", "--as-group", "system:masters")), "\n")).To(And(HaveLen(7), HaveEach(HavePrefix("ok"))))
 		Expect(output("doctor")).To(And(haveRow("skipped", "Profile default", "secrets *forbidden*"), haveRow("ok", "Permissions")))
 	})
 
 	It("names each fault and what to do", func() {
-		newDevice("node-a", "CannotReadTranscripts", "no such directory")
-		newDevice("node-b", "NoAgent", "")
 		create(&corev1.Secret{ObjectMeta: named("git"), StringData: map[string]string{"password": "made-up"}})
 		newProfile("broken", v1alpha1.AgentProfileSpec{
 			Providers: []string{"typo"}, ServiceAccountName: "claude", Storage: v1alpha1.Storage{StorageClassName: new("fast")},
@@ -84,8 +94,6 @@ var _ = Describe("doctor", func() {
 		Expect(r.out).To(And(
 			haveRow("problem", "Manager", "no Deployment *"),
 			haveRow("warning", "Agent", "not installed*"),
-			haveRow("problem", "Devices", "the agent on node-a cannot read transcripts: no such directory"),
-			haveRow("warning", "Devices", "no agent on node-b"),
 			haveRow("problem", "Profile default", "Secret anthropic does not exist"),
 			suggest("kubectl create secret generic anthropic --from-file api-key=FILE"),
 			haveRow("problem", "Profile default", "the cluster has no default StorageClass*"),
@@ -96,6 +104,17 @@ var _ = Describe("doctor", func() {
 			haveRow("problem", "Profile broken", "ServiceAccount claude does not exist"),
 			Not(ContainSubstring("made-up")),
 		))
+	})
+
+	It("misses an agent only where runs can go, or are", func() {
+		newNode("control-plane", metav1.ConditionFalse, noSchedule("node-role.kubernetes.io/control-plane"))
+		newNode("plain", metav1.ConditionFalse)
+		newNode("tolerated", metav1.ConditionFalse, noSchedule("gpu"))
+		setStatus(newNode("draining", metav1.ConditionFalse, noSchedule("draining")), func(device *v1alpha1.Device) { device.Status.Runs = 1 })
+		newProfile("gpu", v1alpha1.AgentProfileSpec{PodTemplate: &runtime.RawExtension{Raw: []byte(`{"spec":{"tolerations":[{"key":"gpu","operator":"Exists"}]}}`)}})
+
+		Expect(trysail("doctor").out).To(And(
+			haveRow("ok", "Devices", "4 of 4 ready, 0 with an agent"), haveRow("warning", "Devices", "no agent on draining, plain, tolerated")))
 	})
 
 	It("tells a user without rights which ones are missing", func() {

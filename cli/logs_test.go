@@ -8,7 +8,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/onsi/gomega/gbytes"
 	"github.com/tidwall/gjson"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -54,7 +53,7 @@ var _ = Describe("run --follow", func() {
 	}
 	BeforeEach(func() {
 		command, task = background("run", "Fix it", "--name", "a", "--follow"), &v1alpha1.Task{ObjectMeta: named("a")}
-		Eventually(command.errOut).Should(gbytes.Say("task.trysail.dev/a created"))
+		command.awaitOutput(command.errOut, "task.trysail.dev/a created")
 	})
 
 	It("prints every line once, across broken streams, runs and waits", func() {
@@ -62,11 +61,11 @@ var _ = Describe("run --follow", func() {
 		node.runPod("run-1", exited(0), running)
 		node.log("run-1", "run", "step 1")
 		advance(v1alpha1.TaskStatus{Phase: "Running", Runs: []v1alpha1.Run{liveRun(1)}})
-		Eventually(command.out).Should(gbytes.Say("step 1"))
+		command.awaitOutput(command.out, "step 1")
 
 		node.log("run-1", "run", "step 2")
 		advance(backingOff(0))
-		Eventually(command.errOut).Should(gbytes.Say(`Run 1 ended: ProviderFailure RateLimited \(429\), Recorded\nWaiting \(ProviderBackoff\)`))
+		command.awaitOutput(command.errOut, `Run 1 ended: ProviderFailure RateLimited \(429\), Recorded\nWaiting \(ProviderBackoff\)`)
 
 		node.runPod("run-2", exited(0), exited(0))
 		node.log("run-2", "run", "step 3")
@@ -108,8 +107,9 @@ var _ = Describe("task transcript", func() {
 		Expect(env.Client.List(context.Background(), &pods, client.InNamespace(namespace), client.HasLabels{podspec.ReaderLabel})).To(Succeed())
 		return pods.Items
 	}
-	awaitReader := func() *corev1.Pod {
-		Eventually(readers).Should(HaveLen(1))
+	awaitReader := func(command *process) *corev1.Pod {
+		GinkgoHelper()
+		command.await(func() any { return readers() }, HaveLen(1))
 		return &readers()[0]
 	}
 	pack := func(lines ...string) string {
@@ -119,7 +119,7 @@ var _ = Describe("task transcript", func() {
 	}
 	readLog := func(log string, flags ...string) result {
 		command := background(append([]string{"task", "transcript", "a"}, flags...)...)
-		pod := awaitReader()
+		pod := awaitReader(command)
 		Expect(pod.Spec.Containers[0].Image).To(Equal("example.org/trysail:1"))
 		Expect(node.bind(pod)).To(Succeed())
 		node.log(pod.Name, podspec.ReaderContainer, log)
@@ -181,13 +181,13 @@ var _ = Describe("task transcript", func() {
 
 	It("reports the reader's error", func() {
 		command := background("task", "transcript", "a")
-		setStatus(awaitReader(), func(pod *corev1.Pod) { pod.Status.Phase, pod.Status.Message = corev1.PodFailed, "no transcript yet" })
+		setStatus(awaitReader(command), func(pod *corev1.Pod) { pod.Status.Phase, pod.Status.Message = corev1.PodFailed, "no transcript yet" })
 		Expect(command.wait()).To(exitWith(1, "no transcript yet"))
 	})
 
 	It("removes the reader when it is interrupted, or runs out of time", func() {
 		command := background("task", "transcript", "a")
-		awaitReader()
+		awaitReader(command)
 		command.interrupt()
 		Expect(command.wait().code).To(Equal(130))
 		Expect(trysail("task", "transcript", "a", "--timeout=1ms")).To(exitWith(1, "did not finish within 1ms"))

@@ -43,21 +43,21 @@ func (r *reader) read(ctx context.Context, c *cluster, task *v1alpha1.Task, visi
 	if err != nil {
 		return err
 	}
-	if err := c.create(ctx, pod); err != nil {
+	if err := c.client.Create(ctx, pod); err != nil {
 		return err
 	}
 	defer func() {
 		// An interrupted command cleans up too.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 		defer cancel()
-		if left := c.delete(ctx, pod); !apierrors.IsNotFound(left) {
+		if left := c.client.Delete(ctx, pod); !apierrors.IsNotFound(left) {
 			err = errors.Join(err, left)
 		}
 	}()
 	if err := r.awaitEnd(ctx, c, pod); err != nil {
 		return err
 	}
-	log, err := c.logs(c.namespace, pod.Name, &corev1.PodLogOptions{Container: podspec.ReaderContainer}).Do(ctx).Raw()
+	log, err := c.core.Pods(c.namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: podspec.ReaderContainer}).Do(ctx).Raw()
 	if err != nil {
 		return fmt.Errorf("reading the transcript: %w", err)
 	}

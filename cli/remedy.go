@@ -96,10 +96,10 @@ func (c *cluster) commandLine(program, namespace string, args []string) string {
 	for _, arg := range args {
 		words = append(words, shellWord(arg))
 	}
-	if namespace == c.namespace && c.overrides.Context.Namespace == "" {
+	if namespace == c.namespace && *c.configFlags.Namespace == "" {
 		namespace = ""
 	}
-	for _, flag := range [][2]string{{"-n", namespace}, {"--context", c.overrides.CurrentContext}, {"--kubeconfig", c.kubeconfig}} {
+	for _, flag := range [][2]string{{"-n", namespace}, {"--context", *c.configFlags.Context}, {"--kubeconfig", *c.configFlags.KubeConfig}} {
 		if flag[1] != "" {
 			words = append(words, flag[0], shellWord(flag[1]))
 		}

@@ -7,7 +7,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/onsi/gomega/gbytes"
 	"github.com/tidwall/gjson"
 
 	"trysail.dev/trysail/api/v1alpha1"
@@ -24,6 +23,16 @@ func backingOff(left time.Duration) v1alpha1.TaskStatus {
 	status.Phase, status.Reason, status.Message = "Waiting", "ProviderBackoff", "Rate limited on Vertex."
 	status.Blockers, status.ProviderFailures, status.NextAttemptAt = nil, 2, from(left)
 	return status
+}
+
+// reported is a live run on which the agent has reported.
+func reported(cost v1alpha1.Cost) v1alpha1.TaskStatus {
+	run := liveRun(1)
+	run.PodUID = "uid"
+	return v1alpha1.TaskStatus{
+		Phase: "Running", Reason: "Running", Runs: []v1alpha1.Run{run},
+		Report: &v1alpha1.Report{PodUID: "uid", Progress: v1alpha1.Progress{Cost: cost}},
+	}
 }
 
 var _ = Describe("status", func() {
@@ -92,10 +101,12 @@ var _ = Describe("status", func() {
 	})
 
 	It("prints changes with --watch until it is interrupted", func() {
-		command := background("status", "--watch", "--interval=20ms")
-		Eventually(command.out).Should(gbytes.Say("0 Tasks"))
+		proxy := startAPIProxy()
+		command := background("status", "--watch", "--interval=20ms", "--server", proxy.url)
+		// Once a third read of the Tasks has begun, two have found none.
+		command.await(func() any { return strings.Count(strings.Join(proxy.requests(), " "), pathOf("tasks")) }, BeNumerically(">=", 3))
 		newTask("a", parked("b"))
-		Eventually(command.out).Should(gbytes.Say("1 blocked"))
+		command.awaitOutput(command.out, "1 blocked")
 		command.interrupt()
 		r := command.wait()
 		Expect(r.code).To(Equal(130))
@@ -118,7 +129,7 @@ var _ = Describe("task show", func() {
 			haveRow("Provider failures", "2 of 9"),
 			haveRow("Other failures", "0 of 3"),
 			haveRow("Spent", "$0.42 of $5.00"),
-			haveRow("1", "*", "*", "Vertex (vertex)", "node-a", "7", "$0.42", "ProviderFailure", "RateLimited (429), Recorded"),
+			haveRow("1", "Work", "*", "*", "Vertex (vertex)", "node-a", "7", "$0.42", "ProviderFailure", "RateLimited (429), Recorded"),
 			haveRow(sonnet, "12.0k", "300", "0", "0", "$0.42"),
 			ContainSubstring("Quotas page"),
 		))
@@ -128,10 +139,12 @@ var _ = Describe("task show", func() {
 	It("gives the result of finished work, without advice on errors that are past", func() {
 		status := succeeded(v1alpha1.Cost{})
 		status.Runs = []v1alpha1.Run{endedRun(1, "ProviderFailure"), endedRun(2, "Succeeded")}
+		status.Runs[1].Step = v1alpha1.StepPublish
 		status.Result = &v1alpha1.Result{Answer: "Fixed it.\nTests pass.", Branch: "fix", Commit: "abc123"}
 		newTask("a", status)
 		Expect(output("task", "show", "a")).To(And(
-			haveRow("Commit", "abc123"), ContainSubstring("  Fixed it.\n  Tests pass.\n"), Not(ContainSubstring("What to check"))))
+			haveRow("2", "Publish", "*", "*", "-", "node-a"), haveRow("Commit", "abc123"),
+			ContainSubstring("  Fixed it.\n  Tests pass.\n"), Not(ContainSubstring("What to check"))))
 	})
 })
 
@@ -168,12 +181,9 @@ var _ = Describe("activity", func() {
 var _ = Describe("cost", func() {
 	BeforeEach(func() {
 		newTask("cheap", succeeded(spent(sonnet, "0.10")), labelled("web"))
-		run := liveRun(1)
-		run.PodUID = "uid"
-		newTask("live", v1alpha1.TaskStatus{
-			Phase: "Running", Cost: spent(sonnet, "1"), Runs: []v1alpha1.Run{run},
-			Report: &v1alpha1.Report{PodUID: "uid", Progress: v1alpha1.Progress{Cost: spent(sonnet, "0.20")}},
-		})
+		live := reported(spent(sonnet, "0.20"))
+		live.Cost = spent(sonnet, "1")
+		newTask("live", live)
 		newTask("new-model", succeeded(spent("claude-next", "")), func(task *v1alpha1.Task) { task.Spec.Profile = "lab" })
 	})
 
@@ -196,9 +206,10 @@ var _ = Describe("cost", func() {
 			})
 		}
 		Expect(output("cost", "--by", "profile")).To(And(
-			haveRow("default", "*", "$1.30", "2", "$3.00", "$40.00"), haveRow("idle", "*", "$0.00", "0", "$0.00", "$40.00")))
-		Expect(output("cost", "--by", "namespace")).To(haveRow(namespace, "*", "$1.30 + unpriced", "3", "$3.00", "$80.00"))
-		Expect(output("cost", "--by", "profile", "-l", "team=web")).To(And(haveRow("default", "*", "$0.10", "1"), Not(ContainSubstring("ALL TIME"))))
+			haveRow("default", "*", "$1.30", "2", "$3.20", "$40.00"), haveRow("idle", "*", "$0.00", "0", "$0.00", "$40.00")))
+		Expect(output("cost", "--by", "namespace")).To(haveRow(namespace, "*", "$1.30 + unpriced", "3", "$3.20", "$80.00"))
+		Expect(output("cost", "--by", "profile", "-l", "team=web")).To(And(
+			haveRow("default", "*", "$0.10", "1", "$3.20"), Not(ContainSubstring("idle")), Not(ContainSubstring("ALL TIME"))))
 	})
 
 	It("shows each key against its budget", func() {
@@ -213,6 +224,33 @@ var _ = Describe("cost", func() {
 		}
 		Expect(output("cost", "--by", "key", "-l", "team=ci")).To(And(
 			haveRow("ci", "*", "$70.00", "31", "$2.00", "$9.00 of $50.00 a month"), haveRow("TOTAL", "*", "$70.00")))
+	})
+})
+
+var _ = Describe("today's spend", func() {
+	It("is what the daily budget has counted, whichever Tasks are shown", func() {
+		// Times lie ahead, so that midnight cannot pass between them and the command.
+		setStatus(newProfile("default", v1alpha1.AgentProfileSpec{Budget: v1alpha1.ProfileBudget{PerDay: "50"}}), func(p *v1alpha1.AgentProfile) {
+			p.Status.Spend = v1alpha1.ProfileSpend{Through: from(time.Hour), Spend: v1alpha1.Spend{AsOf: from(time.Hour), Today: "10"}}
+		})
+		endedAt := func(offset time.Duration, usd v1alpha1.USD) v1alpha1.TaskStatus {
+			status := succeeded(spent(sonnet, usd))
+			status.Runs = []v1alpha1.Run{endedRun(1, "Succeeded")}
+			status.Runs[0].Verdict.At, status.Runs[0].Verdict.Cost = from(offset), status.Cost
+			return status
+		}
+		newTask("counted", endedAt(0, "4"), labelled("web"))
+		newTask("not-yet-counted", endedAt(2*time.Hour, "2"))
+		newTask("live", reported(spent(sonnet, "0.5")))
+		elsewhere := newNamespace()
+		newTask("same-profile-name", reported(spent(sonnet, "100")), func(task *v1alpha1.Task) { task.Namespace = elsewhere })
+
+		Expect(output("status")).To(haveRow("Profile default", "$12.50 of $50.00 today"))
+		Expect(output("status", "-A")).To(haveRow("Profile "+namespace+"/default", "$12.50 of $50.00 today"))
+		Expect(output("status", "-l", "team=web")).To(And(haveRow("These Tasks", "$4.00"), haveRow("Profile default", "$12.50 of $50.00 today")))
+		Expect(output("cost", "--by", "profile")).To(haveRow("default", "*", "$6.50", "3", "$12.50"))
+		Expect(output("cost", "--by", "namespace", "-l", "team=web")).To(haveRow(namespace, "*", "$4.00", "1", "$12.50"))
+		Expect(trysail("status", "-l", "team in web")).To(exitWith(1, "--selector"))
 	})
 })
 

@@ -7,13 +7,15 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const answerInterval = 200 * time.Millisecond
 
 // request is a patch that the manager answers in the object's status.
-type request[T object] struct {
+type request[T client.Object] struct {
 	patch string
 	// answered reports whether the status shows that the manager has seen the patch.
 	answered func(T) bool
@@ -22,7 +24,7 @@ type request[T object] struct {
 }
 
 // annotationRequest sets an annotation to a fresh token, which status echoes.
-func annotationRequest[T object](annotation string, echo func(T) string, outcome func(T) []span) request[T] {
+func annotationRequest[T client.Object](annotation string, echo func(T) string, outcome func(T) []span) request[T] {
 	token := time.Now().UTC().Format(time.RFC3339Nano)
 	return request[T]{
 		patch: fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, annotation, token),
@@ -41,7 +43,7 @@ func (r request[T]) send(ctx context.Context, c *cluster, s scope, objects []T, 
 	var sent []T
 	var errs []error
 	for _, o := range objects {
-		err := c.patch(ctx, o, r.patch)
+		err := c.client.Patch(ctx, o, client.RawPatch(types.MergePatchType, []byte(r.patch)))
 		if err != nil {
 			errs = append(errs, err)
 			continue

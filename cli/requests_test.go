@@ -14,9 +14,9 @@ func annotation(object client.Object, name string) string {
 	return reload(object).GetAnnotations()[name]
 }
 
-func awaitAnnotation(object client.Object, name string) (token string) {
+func (p *process) awaitAnnotation(object client.Object, name string) (token string) {
 	GinkgoHelper()
-	Eventually(annotation).WithArguments(object, name).ShouldNot(BeEmpty())
+	p.await(func() any { return annotation(object, name) }, Not(BeEmpty()))
 	return annotation(object, name)
 }
 
@@ -24,7 +24,7 @@ var _ = Describe("task unblock", func() {
 	It("reports the manager's answer, and leaves the spec alone", func() {
 		task := newTask("a", parked("b-1"))
 		command := background("task", "unblock", "a", "--timeout=1m")
-		token := awaitAnnotation(task, v1alpha1.UnblockAnnotation)
+		token := command.awaitAnnotation(task, v1alpha1.UnblockAnnotation)
 		setStatus(task, func(task *v1alpha1.Task) {
 			task.Status.LastHandledUnblock, task.Status.Phase, task.Status.Reason, task.Status.Message = token, "Waiting", "Queued", "Next in line."
 		})
@@ -83,7 +83,7 @@ var _ = Describe("task retry", func() {
 
 		Expect(trysail("task", "retry", "c")).To(exitWith(1, "trysail task unblock c"))
 		command := background("task", "retry", "--reason", "PushFailed", "--timeout=1m")
-		token := awaitAnnotation(task, v1alpha1.RetryAnnotation)
+		token := command.awaitAnnotation(task, v1alpha1.RetryAnnotation)
 		setStatus(task, func(task *v1alpha1.Task) {
 			task.Status.LastHandledRetry, task.Status.Phase, task.Status.Reason = token, "Running", "Pushing"
 		})
@@ -97,7 +97,7 @@ var _ = Describe("task suspend and resume", func() {
 		done := newTask("b", inPhase("Succeeded", "Succeeded"))
 
 		command := background("task", "suspend", "--all", "--timeout=1m")
-		Eventually(func() bool { return reload(task).Spec.Suspend }).Should(BeTrue())
+		command.await(func() any { return reload(task).Spec.Suspend }, BeTrue())
 		setStatus(task, func(task *v1alpha1.Task) {
 			task.Status.ObservedGeneration, task.Status.Phase, task.Status.Reason = task.Generation, "Suspended", "Suspended"
 		})
@@ -124,7 +124,7 @@ var _ = Describe("route test", func() {
 
 	It("says when the test will start", func() {
 		command := background("route", "test", "--device", "*", "--timeout=1m")
-		token := awaitAnnotation(fleet, v1alpha1.TestAnnotation)
+		token := command.awaitAnnotation(fleet, v1alpha1.TestAnnotation)
 		setStatus(fleet, func(health *v1alpha1.RouteHealth) {
 			health.Status.LastHandledTest, health.Status.State = token, v1alpha1.HalfOpen
 		})

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
-	"k8s.io/client-go/tools/clientcmd"
 )
 
 // The file names under which kubectl looks for a plugin and for its completion.
@@ -44,14 +44,12 @@ func Main(ctx context.Context, argv []string, streams genericiooptions.IOStreams
 type app struct {
 	genericiooptions.IOStreams
 	// name is what the user types to start this program.
-	name string
-	// kubeconfig and overrides hold the connection flags.
-	kubeconfig string
-	overrides  clientcmd.ConfigOverrides
+	name        string
+	configFlags *genericclioptions.ConfigFlags
 }
 
 func newRootCommand(name string, streams genericiooptions.IOStreams, extra ...*cobra.Command) *cobra.Command {
-	a := &app{IOStreams: streams, name: name}
+	a := &app{IOStreams: streams, name: name, configFlags: newConfigFlags()}
 	root := newParentCommand("trysail", "Keep unattended Claude Code work alive through provider failures")
 	root.Long = root.Short + ".\n\nCommands that reach a cluster take kubectl's connection flags, such as --server and --as."
 	root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: name}

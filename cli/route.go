@@ -28,7 +28,7 @@ the provider answers. This also lifts the route's subscription limits. Routes th
 		Example: `  trysail route test --profile default
   trysail route test --provider bedrock --device '*'`,
 		ValidArgsFunction: a.completeNames(&v1alpha1.RouteHealth{}),
-		RunE:              a.onCluster(o.run),
+		RunE:              a.withCluster(o.run),
 	}
 	o.addFlags(test)
 	test.Flags().BoolVar(&o.all, "all", false, "every route that takes no work")

@@ -56,7 +56,7 @@ With --follow, print its logs until it ends or needs a person, and exit by its r
 			if o.dryRun {
 				return o.printManifest(a)
 			}
-			return a.onCluster(o.create)(cmd, args)
+			return a.withCluster(o.create)(cmd, args)
 		},
 	}
 	o.addFlags(a, cmd)
@@ -178,14 +178,14 @@ func nameFor(prompt string) string {
 }
 
 func (o *runOptions) printManifest(a *app) error {
-	o.task.Namespace = a.overrides.Context.Namespace
+	o.task.Namespace = *a.configFlags.Namespace
 	return a.encode(cmp.Or(o.format, "yaml"), printable(&o.task))
 }
 
 func (o *runOptions) create(ctx context.Context, c *cluster, _ []string) error {
 	task := &o.task
 	task.Namespace = c.namespace
-	if err := c.create(ctx, task); err != nil {
+	if err := c.client.Create(ctx, task); err != nil {
 		return err
 	}
 	if o.format != "" {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -53,7 +54,7 @@ func (l *runLog) copy(ctx context.Context, run *v1alpha1.Run, follow bool) error
 		}
 		if !l.announced {
 			l.announced = true
-			l.note(toneStrong.f("Run %d", run.Number), toneFaint.of(runKind(run)), toneFaint.of("on "+pod.Spec.NodeName))
+			l.note(toneStrong.f("Run %d", run.Number), toneFaint.of(cmp.Or(runRoute(run), string(run.Step))), toneFaint.of("on "+pod.Spec.NodeName))
 		}
 		if err := l.copyContainer(ctx, pod.Name, container.Name, follow); err != nil {
 			return fmt.Errorf("reading the log of run %d: %w", run.Number, err)
@@ -103,7 +104,7 @@ func (l *runLog) copyContainer(ctx context.Context, pod, container string, follo
 
 // eachLogLine visits lines of any length, without their endings. A line that an error cuts short is dropped.
 func (c *cluster) eachLogLine(ctx context.Context, pod string, options *corev1.PodLogOptions, visit func(line string) error) error {
-	stream, err := c.logs(c.namespace, pod, options).Stream(ctx)
+	stream, err := c.core.Pods(c.namespace).GetLogs(pod, options).Stream(ctx)
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ func newStatusCommand(a *app) *cobra.Command {
   trysail status -A --watch`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              a.onCluster(o.run),
+		RunE:              a.withCluster(o.run),
 	}
 	o.addFlags(cmd)
 	cmd.Flags().BoolVarP(&o.watch, "watch", "w", false, "keep the screen up to date")

@@ -75,15 +75,14 @@ type profileStatus struct {
 func (c *cluster) gatherStatus(ctx context.Context, s scope) (*statusReport, error) {
 	report := &statusReport{Phases: map[v1alpha1.Phase]int{}, Groups: []*taskGroup{}}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return report.addTasks(ctx, c, s) })
+	group.Go(func() error { return report.addTasksAndProfiles(ctx, c, s) })
 	group.Go(func() error { return report.addRoutes(ctx, c, s) })
-	group.Go(func() error { return report.addProfiles(ctx, c, s) })
 	return report, group.Wait()
 }
 
-func (r *statusReport) addTasks(ctx context.Context, c *cluster, s scope) error {
+func (r *statusReport) addTasksAndProfiles(ctx context.Context, c *cluster, s scope) error {
 	groups := map[groupKey]*taskGroup{}
-	err := c.eachTask(ctx, s, func(task *v1alpha1.Task) {
+	profiles, err := c.eachTaskWithSpend(ctx, s, func(task *v1alpha1.Task) {
 		phase := phaseOf(task)
 		r.Tasks++
 		r.Phases[phase]++
@@ -103,6 +102,7 @@ func (r *statusReport) addTasks(ctx context.Context, c *cluster, s scope) error 
 		group.Commands = c.remedies(group.first, group.selection(s)...)
 	}
 	slices.SortStableFunc(r.Groups, func(a, b *taskGroup) int { return cmp.Compare(b.Count, a.Count) })
+	r.addProfiles(profiles)
 	return err
 }
 
@@ -168,18 +168,17 @@ func (r *statusReport) addRoutes(ctx context.Context, c *cluster, s scope) error
 	return err
 }
 
-func (r *statusReport) addProfiles(ctx context.Context, c *cluster, s scope) error {
-	var list v1alpha1.AgentProfileList
-	err := c.list(ctx, c.in(s), "", &list)
-	r.Profiles = make([]profileStatus, len(list.Items))
-	for i := range list.Items {
-		profile := &list.Items[i]
+func (r *statusReport) addProfiles(profiles []profileSpend) {
+	r.Profiles = make([]profileStatus, len(profiles))
+	for i, profile := range profiles {
 		r.Profiles[i] = profileStatus{
 			Namespace: profile.Namespace, Name: profile.Name,
-			Today: spentToday(profile), PerDay: profile.Spec.Budget.PerDay, Problems: reportedProblems(profile),
+			PerDay: profile.Spec.Budget.PerDay, Problems: reportedProblems(profile.AgentProfile),
+		}
+		if profile.today > 0 {
+			r.Profiles[i].Today = ledger.Format(profile.today)
 		}
 	}
-	return err
 }
 
 // reportedProblems is what the manager says is wrong with a profile.

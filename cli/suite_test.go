@@ -72,25 +72,46 @@ type result struct {
 type process struct {
 	out, errOut *gbytes.Buffer
 	interrupt   context.CancelFunc
-	code        chan int
+	// done is closed once code is set.
+	done chan struct{}
+	code int
 }
 
 func start(stdin string, argv ...string) *process {
 	ctx, cancel := context.WithCancel(context.Background())
 	DeferCleanup(cancel)
-	p := &process{out: gbytes.NewBuffer(), errOut: gbytes.NewBuffer(), interrupt: cancel, code: make(chan int, 1)}
+	p := &process{out: gbytes.NewBuffer(), errOut: gbytes.NewBuffer(), interrupt: cancel, done: make(chan struct{})}
 	go func() {
-		p.code <- cli.Main(ctx, argv, genericiooptions.IOStreams{In: strings.NewReader(stdin), Out: p.out, ErrOut: p.errOut})
+		defer close(p.done)
+		p.code = cli.Main(ctx, argv, genericiooptions.IOStreams{In: strings.NewReader(stdin), Out: p.out, ErrOut: p.errOut})
 	}()
 	return p
 }
 
 func (p *process) wait() (r result) {
 	GinkgoHelper()
-	Eventually(p.code).Should(Receive(&r.code))
-	r.out, r.errOut = string(p.out.Contents()), string(p.errOut.Contents())
+	Eventually(p.done).Should(BeClosed())
+	r.code, r.out, r.errOut = p.code, string(p.out.Contents()), string(p.errOut.Contents())
 	GinkgoWriter.Printf("--- exit %d\n%s%s", r.code, r.out, r.errOut)
 	return r
+}
+
+// await is Eventually for something that the command does. It fails as soon as the command has exited without doing it.
+func (p *process) await(poll func() any, matcher types.GomegaMatcher) {
+	GinkgoHelper()
+	Eventually(func(g Gomega) {
+		select {
+		case <-p.done:
+			Expect(poll()).To(matcher, "the command exited with %d: %s", p.code, p.errOut.Contents())
+		default:
+			g.Expect(poll()).To(matcher)
+		}
+	}).Should(Succeed())
+}
+
+func (p *process) awaitOutput(stream *gbytes.Buffer, pattern string) {
+	GinkgoHelper()
+	p.await(func() any { return stream.Contents() }, MatchRegexp(pattern))
 }
 
 func argvIn(namespace string, args ...string) []string {

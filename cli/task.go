@@ -38,7 +38,7 @@ type taskChange struct {
 
 func (t *taskChange) command(a *app, cmd *cobra.Command) *cobra.Command {
 	cmd.ValidArgsFunction = a.completeTasks(t.applies)
-	cmd.RunE = a.onCluster(t.run)
+	cmd.RunE = a.withCluster(t.run)
 	t.addFlags(cmd)
 	cmd.Flags().BoolVar(&t.all, "all", false, "every "+t.eligible+" Task")
 	cmd.Flags().StringVar(&t.profile, "profile", "", "the Tasks of this AgentProfile")

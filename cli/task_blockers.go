@@ -29,7 +29,7 @@ func newBlockersCommand(a *app) *cobra.Command {
 		Example: `  trysail task blockers --active
   trysail task blockers fix-flaky-test`,
 		ValidArgsFunction: a.completeNames(&v1alpha1.Task{}),
-		RunE:              a.onCluster(o.run),
+		RunE:              a.withCluster(o.run),
 	}
 	o.addFlags(cmd)
 	cmd.Flags().BoolVar(&o.active, "active", false, "only blockers that are not resolved")

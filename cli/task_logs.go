@@ -26,7 +26,7 @@ Notes on how each run began and ended go to standard error.`,
   trysail task logs fix-flaky-test --run 2`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeOneTask,
-		RunE:              a.onCluster(o.run),
+		RunE:              a.withCluster(o.run),
 	}
 	cmd.Flags().BoolVarP(&o.follow, "follow", "f", false, "go on across runs and waits, until the Task ends or needs a person")
 	cmd.Flags().Int32Var(&o.number, "run", 0, "only the run with this number")

@@ -28,7 +28,7 @@ func newShowCommand(a *app) *cobra.Command {
 		Example:           "  trysail task show fix-flaky-test",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeOneTask,
-		RunE: a.onCluster(func(ctx context.Context, c *cluster, args []string) error {
+		RunE: a.withCluster(func(ctx context.Context, c *cluster, args []string) error {
 			task, err := c.getTask(ctx, args[0])
 			if err != nil {
 				return err
@@ -89,7 +89,11 @@ func (c *cluster) drawTask(s *screen, task *v1alpha1.Task, profile *v1alpha1.Age
 			toneNormal.of(run.ProviderError.Message))
 		drawAdvice(s, 1, run.Route, run.ProviderError.Class)
 	}
-	if remedies := c.remedies(task, task.Name); len(remedies) > 0 {
+	remedies := c.remedies(task, task.Name)
+	if unreachableFeed(task) != nil {
+		remedies = append(remedies, c.trysail(task.Namespace, "doctor"))
+	}
+	if len(remedies) > 0 {
 		s.heading("Next")
 		s.commands(1, remedies...)
 	}
@@ -103,6 +107,9 @@ func taskFields(task *v1alpha1.Task) (f fields) {
 	f.add("Start refusal", toneBad.of(status.StartRefusal))
 	f.add("Next attempt", toneWarn.of(due(status.NextAttemptAt)))
 	f.add("Usage resets", toneWarn.of(due(status.UsageResetAt)))
+	if condition := unreachableFeed(task); condition != nil {
+		f.add("Live status", toneWarn.f("None (%s) %s", condition.Reason, condition.Message))
+	}
 	if report := status.LiveReport(); report != nil {
 		f.add("Last activity", toneNormal.of(ago(report.LastActivityAt)))
 		if r := report.Retrying; r != nil {
@@ -173,16 +180,17 @@ func drawRuns(s *screen, status *v1alpha1.TaskStatus) {
 		if !run.StartedAt.IsZero() {
 			took = duration.HumanDuration(max(end.Sub(run.StartedAt.Time), 0))
 		}
-		row := spans(toneNormal, numeral(run.Number), ago(run.StartedAt), took, runKind(run), run.Device,
+		row := spans(toneNormal, numeral(run.Number), string(run.Step), ago(run.StartedAt), took, runRoute(run), run.Device,
 			numeral(progress.Turns), costPhrase(progress.Cost))
 		rows = append(rows, append(row, runResult(run), toneNormal.of(runDetail(run))))
 	}
-	s.table(1, []string{"RUN", "STARTED", "TOOK", "ROUTE", "DEVICE", "TURNS", "COST", "RESULT", "DETAIL"}, rows)
+	s.table(1, []string{"RUN", "STEP", "STARTED", "TOOK", "ROUTE", "DEVICE", "TURNS", "COST", "RESULT", "DETAIL"}, rows)
 }
 
-func runKind(run *v1alpha1.Run) string {
-	if run.Step == v1alpha1.StepPublish {
-		return "push only"
+// runRoute is empty for a step that calls no model.
+func runRoute(run *v1alpha1.Run) string {
+	if !run.Step.CallsModel() {
+		return ""
 	}
 	return routePhrase(run.Route, run.Provider)
 }

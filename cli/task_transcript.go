@@ -31,7 +31,7 @@ It is read from the Task's volume by a short-lived pod that has no credentials, 
   trysail task transcript fix-flaky-test -o json > session.jsonl`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeOneTask,
-		RunE:              a.onCluster(o.run),
+		RunE:              a.withCluster(o.run),
 	}
 	cmd.Flags().StringVar(&o.image, "image", "", "the image that holds /runner (default: that of the Task's runs, or the manager's)")
 	cmd.Flags().DurationVar(&o.timeout, "timeout", 2*time.Minute, "how long the pod may take")

@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"trysail.dev/trysail/api/v1alpha1"
+)
+
+const feedPort = 7117
+
+// checkFeeds reports the live runs whose feed the agent cannot reach, once for each namespace.
+func (d *doctor) checkFeeds(ctx context.Context) error {
+	unreachable := map[string][]string{}
+	err := d.eachTask(ctx, d.withoutSelector(), func(task *v1alpha1.Task) {
+		if unreachableFeed(task) != nil {
+			unreachable[task.Namespace] = append(unreachable[task.Namespace], task.Name)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if len(unreachable) == 0 {
+		d.report(levelOK, "", "no live run has a feed that the agent cannot reach")
+		return nil
+	}
+	agentNamespace, found := d.agentNamespace(ctx)
+	for _, namespace := range slices.Sorted(maps.Keys(unreachable)) {
+		apply := d.kubectl(namespace, "apply", "-f", "-") + " <<'EOF'\n" + feedNetworkPolicy(agentNamespace) + "EOF"
+		d.report(levelProblem, apply, "the agent cannot reach the feed of %s in namespace %s: no live status or early failover",
+			someOf(unreachable[namespace]), namespace)
+	}
+	if !found {
+		d.report(levelWarning, "", "the rule assumes that the agent runs in %s, because its DaemonSet could not be read", agentNamespace)
+	}
+	d.report(levelWarning, "", "port %d must also pass any egress policy on the agent, and bypass any service mesh's proxy", feedPort)
+	return nil
+}
+
+// unreachableFeed is the condition in which the agent says that it cannot reach the live run's feed, or nil.
+func unreachableFeed(task *v1alpha1.Task) *metav1.Condition {
+	active := meta.FindStatusCondition(task.Status.Conditions, v1alpha1.ConditionActive)
+	// The agent writes its conditions with its report, so without a live report they are about an earlier run.
+	if task.Status.LiveReport() == nil || active == nil || active.Reason != v1alpha1.ReasonFeedUnreachable {
+		return nil
+	}
+	return active
+}
+
+// agentNamespace falls back on the default one, since a tenant may not list DaemonSets.
+func (c *cluster) agentNamespace(ctx context.Context) (namespace string, found bool) {
+	var agents appsv1.DaemonSetList
+	if err := c.findInstalled(ctx, agentName, &agents); err != nil || len(agents.Items) == 0 {
+		return systemNamespace, false
+	}
+	return agents.Items[0].Namespace, true
+}
+
+// feedNetworkPolicy is config/network-policy/feed.yaml, for an agent in the given namespace.
+func feedNetworkPolicy(agentNamespace string) string {
+	return fmt.Sprintf(`apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: trysail-feed
+spec:
+  podSelector:
+    matchExpressions:
+    - {key: %s, operator: Exists}
+  policyTypes: [Ingress]
+  ingress:
+  - from:
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: %q}
+      podSelector:
+        matchLabels: {%s: %s}
+    ports:
+    - port: %d
+`, v1alpha1.TaskUIDLabel, agentNamespace, nameLabel, agentName, feedPort)
+}
