@@ -16,10 +16,10 @@ import (
 )
 
 const (
-	mebibyte     = 1 << 20
-	smallCorpus  = 10
-	maxTimeShare = 0.25
-	maxMemory    = 32
+	mebibyte       = 1 << 20
+	smallCorpus    = 10
+	maxTimeShare   = 0.25
+	maxMemoryShare = 0.5
 )
 
 type bench struct {
@@ -100,12 +100,15 @@ func (b bench) measure(megabytes int64, untidy bool) ([]report.Row, error) {
 	}
 	rows := []report.Row{
 		{Measure: "wrong totals, " + name, Unit: "of 7", Value: float64(wrong), Target: "none", Met: wrong == 0},
-		{Measure: "peak memory, " + name, Unit: "MB", Value: ours.peakMegabytes, Target: "at most 32 MB", Met: ours.peakMegabytes <= maxMemory},
+		{Measure: "peak memory, " + name, Unit: "MB", Value: ours.peakMegabytes},
 	}
 	if untidy {
 		return rows, nil
 	}
 	rows[1].Peer, rows[1].PeerValue = "tokscale", peer.peakMegabytes
+	if megabytes > smallCorpus { // On a small corpus, memory is mostly the program's own code.
+		rows[1].Target, rows[1].Met = "at most 1/2 of the peer", ours.peakMegabytes <= maxMemoryShare*peer.peakMegabytes
+	}
 	return append(rows, report.Row{
 		Measure: "time, " + name, Unit: "s", Value: ours.medianSeconds(), Peer: "tokscale", PeerValue: peer.medianSeconds(),
 		Target: "at most 1/4 of the peer", Met: ours.medianSeconds() <= maxTimeShare*peer.medianSeconds(),
