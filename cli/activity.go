@@ -62,20 +62,20 @@ func (o *activityOptions) run(ctx context.Context, c *cluster, names []string) e
 	slices.SortStableFunc(entries, func(a, b activityEntry) int { return a.At.Compare(b.At.Time) })
 	return c.print(o.format, entries, func(s *screen) {
 		if len(entries) == 0 {
-			c.note(toneNormal.f("No provider errors %s.", c.where(o.scope)))
+			c.note(styleNormal.sprintf("No provider errors %s.", c.describeScope(o.scope)))
 			return
 		}
 		rows := make([][]span, len(entries))
 		for i, e := range entries {
 			status := ""
 			if e.HTTPStatus != 0 {
-				status = numeral(e.HTTPStatus)
+				status = formatInt(e.HTTPStatus)
 			}
 			rows[i] = slices.Concat(
-				spans(toneNormal, e.At.Local().Format("Jan 02 15:04:05"), o.qualified(e.Namespace, e.Task), numeral(e.Run)),
-				spans(toneWarn, e.Class),
-				spans(toneNormal, status, routePhrase(e.Route, e.Provider), e.Device, string(e.Action)),
-				spans(toneFaint, e.Message))
+				spans(styleNormal, e.At.Local().Format("Jan 02 15:04:05"), o.displayName(e.Namespace, e.Task), formatInt(e.Run)),
+				spans(styleWarning, e.Class),
+				spans(styleNormal, status, formatRoute(e.Route, e.Provider), e.Device, string(e.Action)),
+				spans(styleFaint, e.Message))
 		}
 		s.table(0, []string{"TIME", "TASK", "RUN", "CLASS", "STATUS", "ROUTE", "DEVICE", "ACTION", "MESSAGE"}, rows)
 	})

@@ -34,11 +34,11 @@ type cluster struct {
 	lastWarning string
 }
 
-// warn reports an error that a long-running command outlasts. It does not repeat itself.
+// warn prints an error that a long-running command will retry, unless it is the same as the last.
 func (c *cluster) warn(ctx context.Context, err error) {
 	if ctx.Err() == nil && err.Error() != c.lastWarning {
 		c.lastWarning = err.Error()
-		c.note(toneWarn.of("warning:"), toneNormal.of(c.lastWarning))
+		c.note(styleWarning.of("warning:"), styleNormal.of(c.lastWarning))
 	}
 }
 
@@ -55,7 +55,7 @@ func (c *cluster) list(ctx context.Context, namespace, selector string, into cli
 func (c *cluster) eachTask(ctx context.Context, s scope, visit func(*v1alpha1.Task)) error {
 	pages := pager.New(func(ctx context.Context, page metav1.ListOptions) (runtime.Object, error) {
 		list := &v1alpha1.TaskList{}
-		return list, c.client.List(ctx, list, &client.ListOptions{Namespace: c.in(s), Limit: page.Limit, Continue: page.Continue, Raw: &page})
+		return list, c.client.List(ctx, list, &client.ListOptions{Namespace: c.namespaceFor(s), Limit: page.Limit, Continue: page.Continue, Raw: &page})
 	})
 	return pages.EachListItemWithAlloc(ctx, metav1.ListOptions{LabelSelector: s.selector}, func(task runtime.Object) error {
 		visit(task.(*v1alpha1.Task))
@@ -98,7 +98,7 @@ func (c *cluster) managers(ctx context.Context) ([]appsv1.Deployment, error) {
 	return list.Items, err
 }
 
-// findInstalled lists one of Trysail's workloads in all namespaces, or in the usual one for a user who may not.
+// findInstalled lists one of Trysail's workloads in all namespaces, or in the default one if that is forbidden.
 func (c *cluster) findInstalled(ctx context.Context, name string, into client.ObjectList) error {
 	selector := nameLabel + "=" + name
 	err := c.list(ctx, "", selector, into)

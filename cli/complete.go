@@ -52,7 +52,7 @@ func (a *app) completeNames(kind client.Object) cobra.CompletionFunc {
 	})
 }
 
-// completeTasks offers only the Tasks that a verb applies to.
+// completeTasks offers only the Tasks that a command applies to.
 func (a *app) completeTasks(applies func(*v1alpha1.Task) bool) cobra.CompletionFunc {
 	return a.completeFrom(func(ctx context.Context, c *cluster) (names []string, err error) {
 		err = c.eachTask(ctx, scope{}, func(task *v1alpha1.Task) {
@@ -64,7 +64,7 @@ func (a *app) completeTasks(applies func(*v1alpha1.Task) bool) cobra.CompletionF
 	})
 }
 
-// completeOneTask is for verbs that take a single Task.
+// completeOneTask is for commands that take a single Task.
 func (a *app) completeOneTask(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 	if len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp

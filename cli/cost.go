@@ -86,14 +86,14 @@ By key, show what each VirtualKey has spent through its gateway.`,
 
 func (o *costOptions) run(ctx context.Context, c *cluster, _ []string) error {
 	rows := costRows{}
-	gather := o.addTasks
+	collect := o.addTasks
 	switch o.by {
 	case byProfile, byNamespace:
-		gather = o.addProfiles
+		collect = o.addProfiles
 	case byKey:
-		gather = o.addKeys
+		collect = o.addKeys
 	}
-	if err := gather(ctx, c, rows); err != nil {
+	if err := collect(ctx, c, rows); err != nil {
 		return err
 	}
 	report := costReport{By: o.by, Rows: slices.AppendSeq([]*costRow{}, maps.Values(rows))}
@@ -106,7 +106,7 @@ func (o *costOptions) run(ctx context.Context, c *cluster, _ []string) error {
 	}
 	return c.print(o.format, report, func(s *screen) {
 		if len(rows) == 0 {
-			c.note(toneNormal.f("No spending by %s %s.", o.by, c.where(o.scope)))
+			c.note(styleNormal.sprintf("No spending by %s %s.", o.by, c.describeScope(o.scope)))
 			return
 		}
 		o.draw(s, report)
@@ -158,7 +158,7 @@ func (o *costOptions) addProfiles(ctx context.Context, c *cluster, rows costRows
 
 func (o *costOptions) addKeys(ctx context.Context, c *cluster, rows costRows) error {
 	var keys v1alpha1.VirtualKeyList
-	if err := c.list(ctx, c.in(o.scope), o.selector, &keys); err != nil {
+	if err := c.list(ctx, c.namespaceFor(o.scope), o.selector, &keys); err != nil {
 		return err
 	}
 	for i := range keys.Items {
@@ -178,13 +178,13 @@ func (o *costOptions) draw(s *screen, report costReport) {
 	for _, row := range report.Rows {
 		name := row.Name
 		if row.Namespace != "" {
-			name = o.qualified(row.Namespace, name)
+			name = o.displayName(row.Namespace, name)
 		}
-		rows = append(rows, slices.Concat(spans(toneNormal, name), usageCells(row.Cost), spans(toneNormal, extra(row)...)))
+		rows = append(rows, slices.Concat(spans(styleNormal, name), usageCells(row.Cost), spans(styleNormal, extra(row)...)))
 	}
-	total := slices.Concat(spans(toneNormal, "TOTAL"), usageCells(report.Total))
+	total := slices.Concat(spans(styleNormal, "TOTAL"), usageCells(report.Total))
 	for i := range total {
-		total[i].tone = toneStrong
+		total[i].style = styleBold
 	}
 	total = append(total, slices.Repeat([]span{blank}, len(extraHeader))...)
 	s.table(0, slices.Concat([]string{strings.ToUpper(o.by)}, usageHeader, extraHeader), append(rows, total))
@@ -198,17 +198,17 @@ func (o *costOptions) extraColumns() (header []string, cells func(*costRow) []st
 		return []string{"REQUESTS", "TODAY", "BUDGET"}, func(row *costRow) []string {
 			budget := ""
 			if row.Budget != nil {
-				budget = dollars(row.BudgetUsed) + " of " + dollars(row.Budget.USD) + " a " + strings.ToLower(string(row.Budget.Per))
+				budget = formatUSD(row.BudgetUsed) + " of " + formatUSD(row.Budget.USD) + " a " + strings.ToLower(string(row.Budget.Per))
 			}
-			return []string{numeral(row.Requests), dollars(row.Today), budget}
+			return []string{formatInt(row.Requests), formatUSD(row.Today), budget}
 		}
 	case o.by == byModel:
-		return []string{"TASKS"}, func(row *costRow) []string { return []string{numeral(row.Tasks)} }
+		return []string{"TASKS"}, func(row *costRow) []string { return []string{formatInt(row.Tasks)} }
 	case o.selector != "":
-		return []string{"TASKS", "TODAY"}, func(row *costRow) []string { return []string{numeral(row.Tasks), dollars(row.Today)} }
+		return []string{"TASKS", "TODAY"}, func(row *costRow) []string { return []string{formatInt(row.Tasks), formatUSD(row.Today)} }
 	default:
 		return []string{"TASKS", "TODAY", "ALL TIME"}, func(row *costRow) []string {
-			return []string{numeral(row.Tasks), dollars(row.Today), costPhrase(row.AllTime)}
+			return []string{formatInt(row.Tasks), formatUSD(row.Today), formatCost(row.AllTime)}
 		}
 	}
 }
@@ -227,5 +227,5 @@ func usageCells(cost v1alpha1.Cost) []span {
 		cacheRead += float64(row.CacheReadTokens)
 		cacheWrite += float64(row.CacheWriteTokens)
 	}
-	return spans(toneNormal, tokenCount(input), tokenCount(output), tokenCount(cacheRead), tokenCount(cacheWrite), costPhrase(cost))
+	return spans(styleNormal, formatTokens(input), formatTokens(output), formatTokens(cacheRead), formatTokens(cacheWrite), formatCost(cost))
 }

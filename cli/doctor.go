@@ -19,7 +19,7 @@ const (
 	levelProblem findingLevel = "problem"
 )
 
-var levelTones = map[findingLevel]tone{levelOK: toneGood, levelSkipped: toneFaint, levelWarning: toneWarn, levelProblem: toneBad}
+var levelStyles = map[findingLevel]style{levelOK: styleSuccess, levelSkipped: styleFaint, levelWarning: styleWarning, levelProblem: styleError}
 
 type finding struct {
 	Check   string       `json:"check"`
@@ -51,7 +51,7 @@ The exit code is 4 if there is a problem, and 0 for warnings.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.withCluster(func(ctx context.Context, c *cluster, _ []string) error {
 			d := &doctor{cluster: c, scope: in}
-			if err := d.examine(ctx); err != nil {
+			if err := d.runChecks(ctx); err != nil {
 				return err
 			}
 			err := c.print(format, d.findings, d.draw)
@@ -66,22 +66,22 @@ The exit code is 4 if there is a problem, and 0 for warnings.`,
 	return cmd
 }
 
-func (d *doctor) examine(ctx context.Context) error {
+func (d *doctor) runChecks(ctx context.Context) error {
 	d.check = "CRDs"
 	if err := d.checkKinds(ctx); err != nil || d.foundProblem() {
 		return err
 	}
-	d.try(ctx, "Manager", d.checkManager)
-	d.try(ctx, "Agent", d.checkAgent)
-	d.try(ctx, "Devices", d.checkDevices)
-	d.try(ctx, "Feeds", d.checkFeeds)
-	d.try(ctx, "Profiles", d.checkProfiles)
-	d.try(ctx, "Permissions", d.checkPermissions)
+	d.runCheck(ctx, "Manager", d.checkManager)
+	d.runCheck(ctx, "Agent", d.checkAgent)
+	d.runCheck(ctx, "Devices", d.checkDevices)
+	d.runCheck(ctx, "Feeds", d.checkFeeds)
+	d.runCheck(ctx, "Profiles", d.checkProfiles)
+	d.runCheck(ctx, "Permissions", d.checkPermissions)
 	return ctx.Err()
 }
 
-// try runs a check. Its error is one more finding, so that the other checks still run.
-func (d *doctor) try(ctx context.Context, name string, check func(context.Context) error) {
+// runCheck turns a check's error into a finding, so that the other checks still run.
+func (d *doctor) runCheck(ctx context.Context, name string, check func(context.Context) error) {
 	d.check = name
 	if err := check(ctx); apierrors.IsForbidden(err) {
 		d.report(levelSkipped, "", "%v", err)
@@ -105,11 +105,11 @@ func (d *doctor) draw(s *screen) {
 	var rows [][]span
 	var multiline []finding
 	for _, f := range d.findings {
-		rows = append(rows, []span{levelTones[f.Level].of(string(f.Level)), toneStrong.of(f.Check), toneNormal.of(f.Message)})
+		rows = append(rows, []span{levelStyles[f.Level].of(string(f.Level)), styleBold.of(f.Check), styleNormal.of(f.Message)})
 		if strings.Contains(f.Command, "\n") {
 			multiline = append(multiline, f)
 		} else if f.Command != "" {
-			rows = append(rows, []span{blank, blank, toneCommand.of("$ " + f.Command)})
+			rows = append(rows, []span{blank, blank, styleCommand.of("$ " + f.Command)})
 		}
 	}
 	s.table(0, nil, rows)

@@ -34,7 +34,7 @@ func (d *doctor) checkDevices(ctx context.Context) error {
 	}
 	level, command := levelOK, ""
 	if ready == 0 {
-		level, command = levelWarning, d.kubectl("", "get", "devices")
+		level, command = levelWarning, d.kubectlCommand("", "get", "devices")
 	}
 	d.report(level, command, "%d of %d ready, %d with an agent", ready, nodes, nodes-len(withoutAgent))
 	if len(withoutAgent) == 0 {
@@ -50,7 +50,7 @@ func (d *doctor) checkDevices(ctx context.Context) error {
 		}
 	}
 	if len(needAgent) > 0 {
-		d.report(levelWarning, d.kubectl("", "get", "pods", "-A", "-o", "wide", "-l", nameLabel+"="+agentName), "no agent on %s", someOf(needAgent))
+		d.report(levelWarning, d.kubectlCommand("", "get", "pods", "-A", "-o", "wide", "-l", nameLabel+"="+agentName), "no agent on %s", abbreviateList(needAgent))
 	}
 	return err
 }
@@ -62,7 +62,7 @@ func (d *doctor) schedulableNodes(ctx context.Context, devices []*v1alpha1.Devic
 		return nil, err
 	}
 	var profiles v1alpha1.AgentProfileList
-	if err := d.list(ctx, d.in(d.scope), d.selector, &profiles); err != nil {
+	if err := d.list(ctx, d.namespaceFor(d.scope), d.selector, &profiles); err != nil {
 		return nil, err
 	}
 	names := sets.New[string]()

@@ -32,9 +32,9 @@ func (d *doctor) checkFeeds(ctx context.Context) error {
 	}
 	agentNamespace, found := d.agentNamespace(ctx)
 	for _, namespace := range slices.Sorted(maps.Keys(unreachable)) {
-		apply := d.kubectl(namespace, "apply", "-f", "-") + " <<'EOF'\n" + feedNetworkPolicy(agentNamespace) + "EOF"
+		apply := d.kubectlCommand(namespace, "apply", "-f", "-") + " <<'EOF'\n" + feedNetworkPolicy(agentNamespace) + "EOF"
 		d.report(levelProblem, apply, "the agent cannot reach the feed of %s in namespace %s: no live status or early failover",
-			someOf(unreachable[namespace]), namespace)
+			abbreviateList(unreachable[namespace]), namespace)
 	}
 	if !found {
 		d.report(levelWarning, "", "the rule assumes that the agent runs in %s, because its DaemonSet could not be read", agentNamespace)

@@ -15,9 +15,9 @@ import (
 
 var _ = Describe("a feed that the agent cannot reach", func() {
 	unreachable := func() v1alpha1.TaskStatus {
-		status := reported(v1alpha1.Cost{})
+		status := withLiveReport(v1alpha1.Cost{})
 		status.Conditions = []metav1.Condition{{
-			Type: "Active", Status: metav1.ConditionFalse, Reason: "FeedUnreachable", Message: "The connection timed out.", LastTransitionTime: from(0),
+			Type: "Active", Status: metav1.ConditionFalse, Reason: "FeedUnreachable", Message: "The connection timed out.", LastTransitionTime: fromNow(0),
 		}}
 		return status
 	}
@@ -36,7 +36,7 @@ var _ = Describe("a feed that the agent cannot reach", func() {
 		agent := newAgent(newNamespace())
 		newTask("a", unreachable())
 		newTask("b", unreachable())
-		newTask("fine", reported(v1alpha1.Cost{}))
+		newTask("fine", withLiveReport(v1alpha1.Cost{}))
 
 		r := trysail("doctor")
 		Expect(r.code).To(Equal(4))

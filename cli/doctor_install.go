@@ -23,7 +23,7 @@ func (d *doctor) checkKinds(ctx context.Context) error {
 		return slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Kind == kind })
 	})
 	if len(missing) > 0 {
-		d.report(levelProblem, d.kubectl("", "apply", "-k", "config/default"), "not installed: %s", strings.Join(missing, ", "))
+		d.report(levelProblem, d.kubectlCommand("", "apply", "-k", "config/default"), "not installed: %s", strings.Join(missing, ", "))
 	} else {
 		d.report(levelOK, "", "all of %s is served", v1alpha1.GroupVersion)
 	}
@@ -36,14 +36,14 @@ func (d *doctor) checkManager(ctx context.Context) error {
 		return err
 	}
 	if len(managers) == 0 {
-		d.report(levelProblem, d.kubectl("", "apply", "-k", "config/default"), "no Deployment has the label %s=%s, so no Task will run", nameLabel, managerName)
+		d.report(levelProblem, d.kubectlCommand("", "apply", "-k", "config/default"), "no Deployment has the label %s=%s, so no Task will run", nameLabel, managerName)
 	}
 	for i := range managers {
 		manager := &managers[i]
 		ready, wanted := manager.Status.ReadyReplicas, *manager.Spec.Replicas
 		level, command := levelOK, ""
 		if ready == 0 || ready < wanted {
-			level, command = levelWarning, d.kubectl(manager.Namespace, "describe", "deployment", manager.Name)
+			level, command = levelWarning, d.kubectlCommand(manager.Namespace, "describe", "deployment", manager.Name)
 		}
 		if ready == 0 {
 			level = levelProblem
@@ -66,18 +66,18 @@ func (d *doctor) checkAgent(ctx context.Context) error {
 		ready, wanted := agent.Status.NumberReady, agent.Status.DesiredNumberScheduled
 		level, command := levelOK, ""
 		if ready == 0 || ready < wanted {
-			level, command = levelWarning, d.kubectl(agent.Namespace, "describe", "daemonset", agent.Name)
+			level, command = levelWarning, d.kubectlCommand(agent.Namespace, "describe", "daemonset", agent.Name)
 		}
 		d.report(level, command, "%d of %d ready in %s", ready, wanted, agent.Namespace)
 	}
 	return nil
 }
 
-// someOf lists the first few names.
-func someOf(names []string) string {
+// abbreviateList lists the first few names.
+func abbreviateList(names []string) string {
 	const shown = 5
 	if len(names) <= shown {
 		return strings.Join(names, ", ")
 	}
-	return strings.Join(names[:shown], ", ") + " and " + numeral(len(names)-shown) + " more"
+	return strings.Join(names[:shown], ", ") + " and " + formatInt(len(names)-shown) + " more"
 }

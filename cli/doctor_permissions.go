@@ -33,7 +33,7 @@ func (d *doctor) checkPermissions(ctx context.Context) error {
 	for _, p := range permissions {
 		review := &authorizationv1.SelfSubjectAccessReview{
 			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-				Namespace: d.in(d.scope), Verb: p.verb, Group: p.group, Resource: p.resource, Subresource: p.subresource,
+				Namespace: d.namespaceFor(d.scope), Verb: p.verb, Group: p.group, Resource: p.resource, Subresource: p.subresource,
 			}},
 		}
 		if err := d.client.Create(ctx, review); err != nil {
@@ -45,7 +45,7 @@ func (d *doctor) checkPermissions(ctx context.Context) error {
 		}
 	}
 	if denied == 0 {
-		d.report(levelOK, "", "you may use every command %s", d.where(scope{allNamespaces: d.allNamespaces}))
+		d.report(levelOK, "", "you may use every command %s", d.describeScope(scope{allNamespaces: d.allNamespaces}))
 	}
 	return nil
 }

@@ -16,17 +16,17 @@ const defaultClassAnnotation = "storageclass.kubernetes.io/is-default-class"
 
 func (d *doctor) checkProfiles(ctx context.Context) error {
 	var list v1alpha1.AgentProfileList
-	if err := d.list(ctx, d.in(d.scope), d.selector, &list); err != nil {
+	if err := d.list(ctx, d.namespaceFor(d.scope), d.selector, &list); err != nil {
 		return err
 	}
 	if len(list.Items) == 0 {
-		d.report(levelWarning, d.kubectl("", "get", "agentprofiles", "-A"), "there is no AgentProfile %s, and a Task needs one", d.where(d.scope))
+		d.report(levelWarning, d.kubectlCommand("", "get", "agentprofiles", "-A"), "there is no AgentProfile %s, and a Task needs one", d.describeScope(d.scope))
 	}
 	for i := range list.Items {
 		profile := &list.Items[i]
-		name, before := "Profile "+d.qualified(profile.Namespace, profile.Name), len(d.findings)
+		name, before := "Profile "+d.displayName(profile.Namespace, profile.Name), len(d.findings)
 		for _, check := range (profileChecks{doctor: d, profile: profile}).all() {
-			d.try(ctx, name, check)
+			d.runCheck(ctx, name, check)
 		}
 		if len(d.findings) == before {
 			d.report(levelOK, "", "all that it refers to exists")
@@ -47,7 +47,7 @@ func (p profileChecks) all() []func(context.Context) error {
 }
 
 func (p profileChecks) problem(fix []string, format string, args ...any) {
-	p.report(levelProblem, p.kubectl(p.profile.Namespace, fix...), format, args...)
+	p.report(levelProblem, p.kubectlCommand(p.profile.Namespace, fix...), format, args...)
 }
 
 func (p profileChecks) edit() []string { return []string{"edit", "agentprofile", p.profile.Name} }
@@ -69,8 +69,8 @@ func (p profileChecks) checkProviders(ctx context.Context) error {
 			return err
 		}
 		secrets := append(v1alpha1.EnvSecrets(provider.Spec.Env), provider.Spec.Secrets()...)
-		p.try(ctx, p.check, func(ctx context.Context) error { return p.checkSecrets(ctx, secrets) })
-		p.try(ctx, p.check, func(ctx context.Context) error { return p.checkServiceAccount(ctx, provider.Spec.ServiceAccountName) })
+		p.runCheck(ctx, p.check, func(ctx context.Context) error { return p.checkSecrets(ctx, secrets) })
+		p.runCheck(ctx, p.check, func(ctx context.Context) error { return p.checkServiceAccount(ctx, provider.Spec.ServiceAccountName) })
 	}
 	return nil
 }

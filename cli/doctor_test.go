@@ -16,14 +16,14 @@ import (
 	"trysail.dev/trysail/api/v1alpha1"
 )
 
-// forThisSpec creates an object that other specs would see.
-func forThisSpec[T client.Object](object T) T {
+// createForSpec creates an object that other specs would see.
+func createForSpec[T client.Object](object T) T {
 	DeferCleanup(env.Client.Delete, context.Background(), create(object))
 	return object
 }
 
 func workload(name string) (metav1.ObjectMeta, *metav1.LabelSelector, corev1.PodTemplateSpec) {
-	meta := named(name)
+	meta := objectMeta(name)
 	meta.Labels = map[string]string{"app.kubernetes.io/name": name}
 	return meta, &metav1.LabelSelector{MatchLabels: meta.Labels}, corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: meta.Labels},
@@ -33,15 +33,15 @@ func workload(name string) (metav1.ObjectMeta, *metav1.LabelSelector, corev1.Pod
 
 // newNode makes a ready Node and its Device.
 func newNode(name string, agent metav1.ConditionStatus, taints ...corev1.Taint) *v1alpha1.Device {
-	node := forThisSpec(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{
+	node := createForSpec(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Status: corev1.NodeStatus{
 		Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
 	}})
 	node.Spec.Taints = taints // Admission has tainted it as not ready.
 	Expect(env.Client.Update(context.Background(), node)).To(Succeed())
-	return setStatus(forThisSpec(&v1alpha1.Device{ObjectMeta: metav1.ObjectMeta{Name: name}}), func(device *v1alpha1.Device) {
+	return setStatus(createForSpec(&v1alpha1.Device{ObjectMeta: metav1.ObjectMeta{Name: name}}), func(device *v1alpha1.Device) {
 		device.Status.Conditions = []metav1.Condition{
-			{Type: "Ready", Status: metav1.ConditionTrue, Reason: "Ready", LastTransitionTime: from(0)},
-			{Type: "AgentAlive", Status: agent, Reason: "Lease", LastTransitionTime: from(0)},
+			{Type: "Ready", Status: metav1.ConditionTrue, Reason: "Ready", LastTransitionTime: fromNow(0)},
+			{Type: "AgentAlive", Status: agent, Reason: "Lease", LastTransitionTime: fromNow(0)},
 		}
 	})
 }
@@ -53,12 +53,12 @@ func noSchedule(key string) corev1.Taint {
 func newAgent(namespace string) *appsv1.DaemonSet {
 	meta, selector, template := workload("trysail-agent")
 	meta.Namespace = namespace
-	return forThisSpec(&appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: template}})
+	return createForSpec(&appsv1.DaemonSet{ObjectMeta: meta, Spec: appsv1.DaemonSetSpec{Selector: selector, Template: template}})
 }
 
 var _ = Describe("doctor", func() {
 	BeforeEach(func() {
-		create(&v1alpha1.Provider{ObjectMeta: named("anthropic"), Spec: v1alpha1.ProviderSpec{
+		create(&v1alpha1.Provider{ObjectMeta: objectMeta("anthropic"), Spec: v1alpha1.ProviderSpec{
 			Anthropic:  &v1alpha1.AnthropicEndpoint{},
 			Credential: &v1alpha1.Credential{APIKey: &v1alpha1.SecretKeyRef{Name: "anthropic", Key: "api-key"}},
 		}})
@@ -67,22 +67,22 @@ var _ = Describe("doctor", func() {
 
 	It("finds nothing wrong with a sound installation in any namespace", func() {
 		meta, selector, template := workload("trysail-manager")
-		setStatus(forThisSpec(&appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Selector: selector, Template: template}}),
+		setStatus(createForSpec(&appsv1.Deployment{ObjectMeta: meta, Spec: appsv1.DeploymentSpec{Selector: selector, Template: template}}),
 			func(d *appsv1.Deployment) { d.Status.Replicas, d.Status.ReadyReplicas = 1, 1 })
 		setStatus(newAgent(namespace), func(d *appsv1.DaemonSet) { d.Status.DesiredNumberScheduled, d.Status.NumberReady = 1, 1 })
 		newNode("node-a", metav1.ConditionTrue)
 		newNode("control-plane", metav1.ConditionFalse, noSchedule("node-role.kubernetes.io/control-plane"))
-		forThisSpec(&storagev1.StorageClass{Provisioner: "example.org/disk", ObjectMeta: metav1.ObjectMeta{
+		createForSpec(&storagev1.StorageClass{Provisioner: "example.org/disk", ObjectMeta: metav1.ObjectMeta{
 			Name: "standard", Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": "true"},
 		}})
-		create(&corev1.Secret{ObjectMeta: named("anthropic"), StringData: map[string]string{"api-key": "made-up"}})
+		create(&corev1.Secret{ObjectMeta: objectMeta("anthropic"), StringData: map[string]string{"api-key": "made-up"}})
 
 		Expect(strings.Split(strings.TrimSpace(output("doctor", "--as", "admin", "--as-group", "system:masters")), "\n")).To(And(HaveLen(7), HaveEach(HavePrefix("ok"))))
 		Expect(output("doctor")).To(And(haveRow("skipped", "Profile default", "secrets *forbidden*"), haveRow("ok", "Permissions")))
 	})
 
 	It("names each fault and what to do", func() {
-		create(&corev1.Secret{ObjectMeta: named("git"), StringData: map[string]string{"password": "made-up"}})
+		create(&corev1.Secret{ObjectMeta: objectMeta("git"), StringData: map[string]string{"password": "made-up"}})
 		newProfile("broken", v1alpha1.AgentProfileSpec{
 			Providers: []string{"typo"}, ServiceAccountName: "claude", Storage: v1alpha1.Storage{StorageClassName: new("fast")},
 			Git:     v1alpha1.GitSettings{Credentials: []v1alpha1.GitCredential{{URLPrefix: "https://example.org/", Token: &v1alpha1.SecretKeyRef{Name: "git", Key: "token"}}}},

@@ -16,11 +16,11 @@ const (
 	exitUsage       = 2
 	exitTaskFailed  = 3
 	exitNeedsPerson = 4
-	exitNoAnswer    = 5
+	exitTimeout     = 5
 	exitInterrupted = 130
 )
 
-// codedError is an error with an exit code of its own. One without a message has been reported already.
+// codedError is an error with an exit code of its own. An empty message prints nothing.
 type codedError struct {
 	code    int
 	message string

@@ -13,26 +13,26 @@ import (
 
 const followInterval = 500 * time.Millisecond
 
-// follower prints a Task's logs and waits as they happen. It outlasts a lost connection, as it may run all night.
+// follower prints a Task's logs and waits as they happen. It survives a lost connection, as it may run all night.
 type follower struct {
 	*cluster
 	task *v1alpha1.Task
 	// only is the one run to follow, or 0 for all.
 	only int32
 	// ended is the number of the latest run whose end has been shown.
-	ended        int32
-	log          *runLog
-	lastStanding string
+	ended     int32
+	log       *runLog
+	lastState string
 }
 
 // follow returns the Task once it has ended or needs a person, or once the only run that is wanted has ended.
 func (c *cluster) follow(ctx context.Context, task *v1alpha1.Task, only int32) (*v1alpha1.Task, error) {
 	f := &follower{cluster: c, task: task, only: only, log: newRunLog(c)}
-	err := wait.PollUntilContextCancel(ctx, followInterval, true, f.step)
+	err := wait.PollUntilContextCancel(ctx, followInterval, true, f.poll)
 	return f.task, err
 }
 
-func (f *follower) step(ctx context.Context) (done bool, err error) {
+func (f *follower) poll(ctx context.Context) (done bool, err error) {
 	task, err := f.getTask(ctx, f.task.Name)
 	switch {
 	case apierrors.IsNotFound(err), err == nil && task.UID != f.task.UID:
@@ -48,9 +48,9 @@ func (f *follower) step(ctx context.Context) (done bool, err error) {
 	if f.only != 0 && f.ended >= f.only {
 		return true, nil
 	}
-	// Once a run prints, its log tells how it stands, unless its node has gone silent.
-	if !f.log.announced || task.Status.Reason == v1alpha1.ReasonNodeUnreachable {
-		f.showStanding()
+	// A run's log takes the place of state changes, unless its node is unreachable.
+	if !f.log.headerPrinted || task.Status.Reason == v1alpha1.ReasonNodeUnreachable {
+		f.showState()
 	}
 	switch task.Status.Phase {
 	case v1alpha1.PhaseSucceeded, v1alpha1.PhaseFailed, v1alpha1.PhaseBlocked, v1alpha1.PhaseSuspended:
@@ -70,21 +70,21 @@ func (f *follower) showRuns(ctx context.Context) {
 			f.warn(ctx, err)
 		}
 		if run.Verdict != nil {
-			f.log.noteEnd(run)
+			f.log.printResult(run)
 			f.ended, f.log = run.Number, newRunLog(f.cluster)
 		}
 	}
 }
 
-func (f *follower) showStanding() {
+func (f *follower) showState() {
 	status := &f.task.Status
-	now := standing(phaseOf(f.task), status.Reason)
-	if status.Phase == "" || now.text+status.Message == f.lastStanding {
+	state := formatPhase(phaseOf(f.task), status.Reason)
+	if status.Phase == "" || state.text+status.Message == f.lastState {
 		return
 	}
-	f.lastStanding = now.text + status.Message
-	f.note(now, toneNormal.of(briefMessage(f.task)))
+	f.lastState = state.text + status.Message
+	f.note(state, styleNormal.of(messageWithoutHint(f.task)))
 	if needsPerson(f.task) {
-		f.suggest(f.remedies(f.task, f.task.Name)...)
+		f.suggest(f.suggestedCommands(f.task, f.task.Name)...)
 	}
 }

@@ -15,16 +15,16 @@ import (
 	"trysail.dev/trysail/internal/pricing"
 )
 
-// ago says how long ago something happened, or nothing if it has not.
-func ago(at metav1.Time) string {
+// formatAge says how long ago something happened, or nothing if it has not.
+func formatAge(at metav1.Time) string {
 	if at.IsZero() {
 		return ""
 	}
 	return duration.HumanDuration(max(time.Since(at.Time), 0)) + " ago"
 }
 
-// due says when something will happen, as in "in 3m20s (07:15 UTC)".
-func due(at metav1.Time) string {
+// formatDue says when something will happen, as in "in 3m20s (07:15 UTC)".
+func formatDue(at metav1.Time) string {
 	left := time.Until(at.Time)
 	layout := "15:04 MST"
 	switch {
@@ -38,18 +38,18 @@ func due(at metav1.Time) string {
 	return fmt.Sprintf("in %s (%s)", duration.HumanDuration(left), at.Local().Format(layout))
 }
 
-// counted is a number with its noun, as in "1 Task" and "2 Tasks".
-func counted[N int | int32](n N, noun string) string {
+// pluralize writes a number with its noun, as in "1 Task" and "2 Tasks".
+func pluralize[N int | int32](n N, noun string) string {
 	if n == 1 {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-func numeral[N int | int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
+func formatInt[N int | int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
 
-// dollars shows cents, and more digits for an amount that would otherwise look like nothing.
-func dollars(usd v1alpha1.USD) string {
+// formatUSD shows cents, and more digits for an amount that would otherwise look like nothing.
+func formatUSD(usd v1alpha1.USD) string {
 	amount := ledger.Amount(usd)
 	if amount > 0 && amount < pricing.Dollar/100 {
 		return fmt.Sprintf("$%.4f", max(amount.Dollars(), 0.0001))
@@ -57,7 +57,7 @@ func dollars(usd v1alpha1.USD) string {
 	return fmt.Sprintf("$%.2f", amount.Dollars())
 }
 
-func tokenCount(n float64) string {
+func formatTokens(n float64) string {
 	switch {
 	case n >= 1e6:
 		return fmt.Sprintf("%.1fM", n/1e6)
@@ -68,23 +68,23 @@ func tokenCount(n float64) string {
 	}
 }
 
-func costPhrase(cost v1alpha1.Cost) string {
-	return amountPhrase(cost.USD, slices.ContainsFunc(cost.Models, func(row v1alpha1.ModelCost) bool { return row.USD == "" }))
+func formatCost(cost v1alpha1.Cost) string {
+	return formatAmount(cost.USD, slices.ContainsFunc(cost.Models, func(row v1alpha1.ModelCost) bool { return row.USD == "" }))
 }
 
-// amountPhrase never shows the use of an unpriced model as $0.
-func amountPhrase(priced v1alpha1.USD, unpriced bool) string {
+// formatAmount never shows the use of an unpriced model as $0.
+func formatAmount(priced v1alpha1.USD, unpriced bool) string {
 	switch {
 	case unpriced && priced == "":
 		return "unpriced"
 	case unpriced:
-		return dollars(priced) + " + unpriced"
+		return formatUSD(priced) + " + unpriced"
 	default:
-		return dollars(priced)
+		return formatUSD(priced)
 	}
 }
 
-func failurePhrase(f *v1alpha1.Failure) string {
+func formatFailure(f *v1alpha1.Failure) string {
 	switch {
 	case f == nil:
 		return ""
@@ -95,8 +95,8 @@ func failurePhrase(f *v1alpha1.Failure) string {
 	}
 }
 
-// routePhrase is a route with its Provider, if it has one.
-func routePhrase(route v1alpha1.Route, provider string) string {
+// formatRoute is a route with its Provider, if it has one.
+func formatRoute(route v1alpha1.Route, provider string) string {
 	if provider == "" {
 		return string(route)
 	}
@@ -108,34 +108,34 @@ func phaseOf(task *v1alpha1.Task) v1alpha1.Phase {
 	return cmp.Or(task.Status.Phase, v1alpha1.PhasePending)
 }
 
-// standing is a Task's phase, with its reason where that says more.
-func standing(phase v1alpha1.Phase, reason string) span {
+// formatPhase is a Task's phase, with its reason where that says more.
+func formatPhase(phase v1alpha1.Phase, reason string) span {
 	if reason == "" || reason == string(phase) {
-		return phaseTone(phase).of(string(phase))
+		return phaseStyle(phase).of(string(phase))
 	}
-	return phaseTone(phase).f("%s (%s)", phase, reason)
+	return phaseStyle(phase).sprintf("%s (%s)", phase, reason)
 }
 
-func phaseTone(phase v1alpha1.Phase) tone {
+func phaseStyle(phase v1alpha1.Phase) style {
 	switch phase {
 	case v1alpha1.PhaseSucceeded:
-		return toneGood
+		return styleSuccess
 	case v1alpha1.PhaseFailed, v1alpha1.PhaseBlocked:
-		return toneBad
+		return styleError
 	case v1alpha1.PhaseWaiting, v1alpha1.PhaseSuspended:
-		return toneWarn
+		return styleWarning
 	default:
-		return toneNormal
+		return styleNormal
 	}
 }
 
-func breakerState(state v1alpha1.BreakerState) span {
+func formatBreakerState(state v1alpha1.BreakerState) span {
 	switch state {
 	case v1alpha1.Open:
-		return toneBad.of(string(state))
+		return styleError.of(string(state))
 	case v1alpha1.HalfOpen:
-		return toneWarn.of(string(state))
+		return styleWarning.of(string(state))
 	default:
-		return toneGood.of(string(v1alpha1.Closed))
+		return styleSuccess.of(string(v1alpha1.Closed))
 	}
 }

@@ -55,7 +55,7 @@ func (k *kubelet) log(pod, container string, lines ...string) {
 
 // runPod makes a run's pod, with its checkout and its run in these states.
 func (k *kubelet) runPod(name string, checkout, run corev1.ContainerState) {
-	pod := create(&corev1.Pod{ObjectMeta: named(name), Spec: corev1.PodSpec{
+	pod := create(&corev1.Pod{ObjectMeta: objectMeta(name), Spec: corev1.PodSpec{
 		NodeName:       k.node,
 		RestartPolicy:  corev1.RestartPolicyNever,
 		InitContainers: []corev1.Container{{Name: "install", Image: "example.org/trysail:1"}, {Name: "checkout", Image: "example.org/claude-code"}},
@@ -77,5 +77,5 @@ var (
 )
 
 func exited(code int32) corev1.ContainerState {
-	return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code, StartedAt: from(0)}}
+	return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: code, StartedAt: fromNow(0)}}
 }

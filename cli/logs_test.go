@@ -52,7 +52,7 @@ var _ = Describe("run --follow", func() {
 		setStatus(task, func(task *v1alpha1.Task) { task.Status = status })
 	}
 	BeforeEach(func() {
-		command, task = background("run", "Fix it", "--name", "a", "--follow"), &v1alpha1.Task{ObjectMeta: named("a")}
+		command, task = background("run", "Fix it", "--name", "a", "--follow"), &v1alpha1.Task{ObjectMeta: objectMeta("a")}
 		command.awaitOutput(command.errOut, "task.trysail.dev/a created")
 	})
 
@@ -69,7 +69,7 @@ var _ = Describe("run --follow", func() {
 
 		node.runPod("run-2", exited(0), exited(0))
 		node.log("run-2", "run", "step 3")
-		done := succeeded(spent(sonnet, "0.42"))
+		done := succeeded(costOf(sonnet, "0.42"))
 		done.Runs, done.Result = []v1alpha1.Run{endedRun(1, "ProviderFailure"), endedRun(2, "Succeeded")}, &v1alpha1.Result{Branch: "fix"}
 		advance(done)
 
@@ -134,7 +134,7 @@ var _ = Describe("task transcript", func() {
 	BeforeEach(func() {
 		node = startKubelet()
 		node.runPod("run-1", exited(0), exited(0))
-		claim = create(&corev1.PersistentVolumeClaim{ObjectMeta: named("work"), Spec: corev1.PersistentVolumeClaimSpec{
+		claim = create(&corev1.PersistentVolumeClaim{ObjectMeta: objectMeta("work"), Spec: corev1.PersistentVolumeClaimSpec{
 			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
 			Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{"storage": resource.MustParse("1Gi")}},
 		}})

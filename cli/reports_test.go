@@ -21,12 +21,12 @@ func succeeded(cost v1alpha1.Cost) v1alpha1.TaskStatus {
 func backingOff(left time.Duration) v1alpha1.TaskStatus {
 	status := parked("")
 	status.Phase, status.Reason, status.Message = "Waiting", "ProviderBackoff", "Rate limited on Vertex."
-	status.Blockers, status.ProviderFailures, status.NextAttemptAt = nil, 2, from(left)
+	status.Blockers, status.ProviderFailures, status.NextAttemptAt = nil, 2, fromNow(left)
 	return status
 }
 
-// reported is a live run on which the agent has reported.
-func reported(cost v1alpha1.Cost) v1alpha1.TaskStatus {
+// withLiveReport is a live run on which the agent has reported.
+func withLiveReport(cost v1alpha1.Cost) v1alpha1.TaskStatus {
 	run := liveRun(1)
 	run.PodUID = "uid"
 	return v1alpha1.TaskStatus{
@@ -38,12 +38,12 @@ func reported(cost v1alpha1.Cost) v1alpha1.TaskStatus {
 var _ = Describe("status", func() {
 	It("shows the morning after, with a command for each problem", func() {
 		setStatus(newProfile("default", v1alpha1.AgentProfileSpec{Budget: v1alpha1.ProfileBudget{PerDay: "50"}}), func(p *v1alpha1.AgentProfile) {
-			p.Status.Spend = v1alpha1.ProfileSpend{Through: from(time.Hour), Spend: v1alpha1.Spend{AsOf: from(time.Hour), Today: "12.5"}}
+			p.Status.Spend = v1alpha1.ProfileSpend{Through: fromNow(time.Hour), Spend: v1alpha1.Spend{AsOf: fromNow(time.Hour), Today: "12.5"}}
 		})
 		newRoute("a", v1alpha1.RouteHealthSpec{Profile: "default", Device: "node-a", Route: "Bedrock"}, v1alpha1.Closed)
 		newRoute("b", v1alpha1.RouteHealthSpec{Profile: "default", Device: "*", Route: "Vertex", Provider: "vertex"}, v1alpha1.Open)
 		newRoute("c", v1alpha1.RouteHealthSpec{Gateway: "main", Model: sonnet, Route: "Anthropic", Provider: "key-a"}, v1alpha1.Open)
-		newTask("done", succeeded(spent(sonnet, "1.25")))
+		newTask("done", succeeded(costOf(sonnet, "1.25")))
 		newTask("later", backingOff(20*time.Hour))
 		newTask("sooner", backingOff(10*time.Hour+30*time.Minute))
 		newTask("crashed", v1alpha1.TaskStatus{Phase: "Failed", Reason: "Crashed", Runs: []v1alpha1.Run{endedRun(1, "Failed")}})
@@ -75,10 +75,10 @@ var _ = Describe("status", func() {
 	It("shows until when a live run waits for its allowance, and each command once", func() {
 		run := liveRun(1)
 		run.ProviderError = &v1alpha1.ProviderError{Failure: rateLimited(0), Action: v1alpha1.ActionLeftToRecovery}
-		run.ProviderError.ResetAt = from(10*time.Hour + 30*time.Minute)
+		run.ProviderError.ResetAt = fromNow(10*time.Hour + 30*time.Minute)
 		newTask("idle", v1alpha1.TaskStatus{Phase: "Running", Reason: "UsageLimit", Runs: []v1alpha1.Run{run}})
 		status := parked("b")
-		status.Message = "Parked. " + (&v1alpha1.Task{ObjectMeta: named("a")}).UnblockHint()
+		status.Message = "Parked. " + (&v1alpha1.Task{ObjectMeta: objectMeta("a")}).UnblockHint()
 		newTask("a", status)
 		Expect(output("status")).To(And(
 			ContainSubstring("1 Task Running (UsageLimit) on profile default, next in 10h"), haveRow("a", "Parked."), suggest("trysail task unblock a")))
@@ -86,7 +86,7 @@ var _ = Describe("status", func() {
 
 	It("counts Tasks beyond the first page, and those that the manager has not seen", func() {
 		for i := range 501 {
-			create(&v1alpha1.Task{ObjectMeta: named(fmt.Sprint("task-", i)), Spec: v1alpha1.TaskSpec{Prompt: "x"}})
+			create(&v1alpha1.Task{ObjectMeta: objectMeta(fmt.Sprint("task-", i)), Spec: v1alpha1.TaskSpec{Prompt: "x"}})
 		}
 		Expect(gjson.Get(output("status", "-o", "json"), "phases.Pending").Int()).To(BeEquivalentTo(501))
 	})
@@ -118,7 +118,7 @@ var _ = Describe("task show", func() {
 	It("gives the refusal, counts, next retry, runs, cost and what to check", func() {
 		newProfile("default", v1alpha1.AgentProfileSpec{Budget: v1alpha1.ProfileBudget{PerTask: "5"}, Policy: v1alpha1.Policy{ParkAfter: 9}})
 		status := backingOff(10*time.Hour + 30*time.Minute)
-		status.Cost = spent(sonnet, "0.42")
+		status.Cost = costOf(sonnet, "0.42")
 		status.Runs[0].Verdict.Progress = v1alpha1.Progress{Turns: 7, Cost: status.Cost}
 		newTask("a", status)
 
@@ -152,7 +152,7 @@ var _ = Describe("task blockers", func() {
 	It("lists them, or only the active ones", func() {
 		newTask("a", parked("active"))
 		status := parked("past")
-		status.Blockers[0].ResolvedAt = from(0)
+		status.Blockers[0].ResolvedAt = fromNow(0)
 		newTask("b", status)
 
 		Expect(output("task", "blockers")).To(And(haveRow("a", "active", "*", "Active", "Rate limited on Vertex."), haveRow("b", "past", "*", "Resolved *")))
@@ -165,7 +165,7 @@ var _ = Describe("activity", func() {
 	It("merges the provider errors of all Tasks by time", func() {
 		newTask("a", parked("b"))
 		old := parked("b")
-		old.Runs[0].ProviderError = &v1alpha1.ProviderError{Failure: v1alpha1.Failure{Class: "ServerError", At: from(-48 * time.Hour)}, Action: "Killed"}
+		old.Runs[0].ProviderError = &v1alpha1.ProviderError{Failure: v1alpha1.Failure{Class: "ServerError", At: fromNow(-48 * time.Hour)}, Action: "Killed"}
 		old.Runs = append(old.Runs, endedRun(2, "Failed"))
 		newTask("b", old)
 
@@ -180,11 +180,11 @@ var _ = Describe("activity", func() {
 
 var _ = Describe("cost", func() {
 	BeforeEach(func() {
-		newTask("cheap", succeeded(spent(sonnet, "0.10")), labelled("web"))
-		live := reported(spent(sonnet, "0.20"))
-		live.Cost = spent(sonnet, "1")
+		newTask("cheap", succeeded(costOf(sonnet, "0.10")), labelled("web"))
+		live := withLiveReport(costOf(sonnet, "0.20"))
+		live.Cost = costOf(sonnet, "1")
 		newTask("live", live)
-		newTask("new-model", succeeded(spent("claude-next", "")), func(task *v1alpha1.Task) { task.Spec.Profile = "lab" })
+		newTask("new-model", succeeded(costOf("claude-next", "")), func(task *v1alpha1.Task) { task.Spec.Profile = "lab" })
 	})
 
 	It("sums Tasks exactly, live runs included, and never shows an unpriced model as free", func() {
@@ -202,7 +202,7 @@ var _ = Describe("cost", func() {
 	It("shows what profiles remember of deleted Tasks", func() {
 		for name, through := range map[string]time.Duration{"default": time.Hour, "idle": -48 * time.Hour} {
 			setStatus(newProfile(name, v1alpha1.AgentProfileSpec{}), func(p *v1alpha1.AgentProfile) {
-				p.Status.Spend = v1alpha1.ProfileSpend{Through: from(through), Spend: v1alpha1.Spend{AsOf: from(through), Today: "3", Total: spent(sonnet, "40")}}
+				p.Status.Spend = v1alpha1.ProfileSpend{Through: fromNow(through), Spend: v1alpha1.Spend{AsOf: fromNow(through), Today: "3", Total: costOf(sonnet, "40")}}
 			})
 		}
 		Expect(output("cost", "--by", "profile")).To(And(
@@ -214,12 +214,12 @@ var _ = Describe("cost", func() {
 
 	It("shows each key against its budget", func() {
 		for _, name := range []string{"ci", "laptop"} {
-			key := &v1alpha1.VirtualKey{ObjectMeta: named(name), Spec: v1alpha1.VirtualKeySpec{
+			key := &v1alpha1.VirtualKey{ObjectMeta: objectMeta(name), Spec: v1alpha1.VirtualKeySpec{
 				Gateway: "main", Key: v1alpha1.SecretKeyRef{Name: name, Key: "token"}, Budget: &v1alpha1.KeyBudget{USD: "50", Per: "Month"},
 			}}
 			key.Labels = map[string]string{"team": name}
 			setStatus(create(key), func(key *v1alpha1.VirtualKey) {
-				key.Status.Spend = v1alpha1.Spend{AsOf: from(time.Hour), Today: "2", ThisMonth: "9", Requests: 31, Total: spent(sonnet, "70")}
+				key.Status.Spend = v1alpha1.Spend{AsOf: fromNow(time.Hour), Today: "2", ThisMonth: "9", Requests: 31, Total: costOf(sonnet, "70")}
 			})
 		}
 		Expect(output("cost", "--by", "key", "-l", "team=ci")).To(And(
@@ -231,19 +231,19 @@ var _ = Describe("today's spend", func() {
 	It("is what the daily budget has counted, whichever Tasks are shown", func() {
 		// Times lie ahead, so that midnight cannot pass between them and the command.
 		setStatus(newProfile("default", v1alpha1.AgentProfileSpec{Budget: v1alpha1.ProfileBudget{PerDay: "50"}}), func(p *v1alpha1.AgentProfile) {
-			p.Status.Spend = v1alpha1.ProfileSpend{Through: from(time.Hour), Spend: v1alpha1.Spend{AsOf: from(time.Hour), Today: "10"}}
+			p.Status.Spend = v1alpha1.ProfileSpend{Through: fromNow(time.Hour), Spend: v1alpha1.Spend{AsOf: fromNow(time.Hour), Today: "10"}}
 		})
 		endedAt := func(offset time.Duration, usd v1alpha1.USD) v1alpha1.TaskStatus {
-			status := succeeded(spent(sonnet, usd))
+			status := succeeded(costOf(sonnet, usd))
 			status.Runs = []v1alpha1.Run{endedRun(1, "Succeeded")}
-			status.Runs[0].Verdict.At, status.Runs[0].Verdict.Cost = from(offset), status.Cost
+			status.Runs[0].Verdict.At, status.Runs[0].Verdict.Cost = fromNow(offset), status.Cost
 			return status
 		}
 		newTask("counted", endedAt(0, "4"), labelled("web"))
 		newTask("not-yet-counted", endedAt(2*time.Hour, "2"))
-		newTask("live", reported(spent(sonnet, "0.5")))
+		newTask("live", withLiveReport(costOf(sonnet, "0.5")))
 		elsewhere := newNamespace()
-		newTask("same-profile-name", reported(spent(sonnet, "100")), func(task *v1alpha1.Task) { task.Namespace = elsewhere })
+		newTask("same-profile-name", withLiveReport(costOf(sonnet, "100")), func(task *v1alpha1.Task) { task.Namespace = elsewhere })
 
 		Expect(output("status")).To(haveRow("Profile default", "$12.50 of $50.00 today"))
 		Expect(output("status", "-A")).To(haveRow("Profile "+namespace+"/default", "$12.50 of $50.00 today"))
@@ -264,7 +264,7 @@ func beSafeOnATerminal() OmegaMatcher {
 var _ = DescribeTable("terminal escapes stay text", func(args ...string) {
 	status := parked("b")
 	status.Message, status.Blockers[0].Note, status.Runs[0].ProviderError.Message = hostile, hostile, hostile
-	status.Cost, status.Result = spent(hostile, "1"), &v1alpha1.Result{Answer: hostile}
+	status.Cost, status.Result = costOf(hostile, "1"), &v1alpha1.Result{Answer: hostile}
 	newTask("a", status, func(task *v1alpha1.Task) { task.Spec.Prompt = hostile })
 	Expect(output(args...)).To(beSafeOnATerminal())
 	Expect(output(append(args, "-o", "json")...)).To(beSafeOnATerminal())

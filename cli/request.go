@@ -12,25 +12,25 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-const answerInterval = 200 * time.Millisecond
+const pollInterval = 200 * time.Millisecond
 
-// request is a patch that the manager answers in the object's status.
+// request is a patch that the manager acknowledges in the object's status.
 type request[T client.Object] struct {
 	patch string
-	// answered reports whether the status shows that the manager has seen the patch.
-	answered func(T) bool
-	// outcome says what the manager made of it.
-	outcome func(T) []span
+	// handled reports whether the status shows that the manager has seen the patch.
+	handled func(T) bool
+	// describe gives the object's state afterwards.
+	describe func(T) []span
 }
 
 // annotationRequest sets an annotation to a fresh token, which status echoes.
-func annotationRequest[T client.Object](annotation string, echo func(T) string, outcome func(T) []span) request[T] {
+func annotationRequest[T client.Object](annotation string, lastHandled func(T) string, describe func(T) []span) request[T] {
 	token := time.Now().UTC().Format(time.RFC3339Nano)
 	return request[T]{
 		patch: fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, annotation, token),
-		// Comparing with the annotation, not the token, also accepts the answer to somebody's later request.
-		answered: func(o T) bool { return echo(o) == o.GetAnnotations()[annotation] },
-		outcome:  outcome,
+		// Comparing with the annotation, not the token, also accepts the acknowledgement of somebody's later request.
+		handled:  func(o T) bool { return lastHandled(o) == o.GetAnnotations()[annotation] },
+		describe: describe,
 	}
 }
 
@@ -38,7 +38,7 @@ func addTimeoutFlag(cmd *cobra.Command, timeout *time.Duration) {
 	cmd.Flags().DurationVar(timeout, "timeout", 10*time.Second, "how long to wait for the manager's answer; 0 does not wait")
 }
 
-// send patches every object, then reports each one's answer. One object's error does not hold up the others.
+// send patches every object, then prints each one's new state. One object's error does not hold up the others.
 func (r request[T]) send(ctx context.Context, c *cluster, s scope, objects []T, timeout time.Duration) error {
 	var sent []T
 	var errs []error
@@ -50,37 +50,37 @@ func (r request[T]) send(ctx context.Context, c *cluster, s scope, objects []T, 
 		}
 		sent = append(sent, o)
 	}
-	out, deadline, unanswered := newScreen(c.Out), time.Now().Add(timeout), 0
+	out, deadline, pending := newScreen(c.Out), time.Now().Add(timeout), 0
 	for _, o := range sent {
-		name := toneStrong.of(s.qualified(o.GetNamespace(), o.GetName()) + ":")
-		answered, err := r.await(ctx, c, o, deadline)
+		name := styleBold.of(s.displayName(o.GetNamespace(), o.GetName()) + ":")
+		handled, err := r.await(ctx, c, o, deadline)
 		switch {
 		case err != nil:
 			errs = append(errs, err)
-		case answered:
-			out.line(0, append([]span{name}, r.outcome(o)...)...)
+		case handled:
+			out.line(0, append([]span{name}, r.describe(o)...)...)
 		default:
-			unanswered++
-			out.line(0, name, toneNormal.of("requested"))
+			pending++
+			out.line(0, name, styleNormal.of("requested"))
 		}
 		errs = append(errs, out.flush())
 	}
-	if err := errors.Join(errs...); err != nil || unanswered == 0 || timeout == 0 {
+	if err := errors.Join(errs...); err != nil || pending == 0 || timeout == 0 {
 		return err
 	}
-	c.note(toneWarn.f("The manager did not answer within %s. The request stands, and takes effect once it does.", timeout))
-	c.suggest(c.trysail(c.namespace, "doctor"))
-	return &codedError{code: exitNoAnswer}
+	c.note(styleWarning.sprintf("The manager did not answer within %s. The request stands, and takes effect once it does.", timeout))
+	c.suggest(c.trysailCommand(c.namespace, "doctor"))
+	return &codedError{code: exitTimeout}
 }
 
-// await reads the object until it is answered, and at least once.
-func (r request[T]) await(ctx context.Context, c *cluster, o T, deadline time.Time) (answered bool, err error) {
-	err = wait.PollUntilContextCancel(ctx, answerInterval, true, func(ctx context.Context) (bool, error) {
+// await reads the object until the request is handled, and at least once.
+func (r request[T]) await(ctx context.Context, c *cluster, o T, deadline time.Time) (handled bool, err error) {
+	err = wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
 		if err := c.get(ctx, o.GetNamespace(), o.GetName(), o); err != nil {
 			return false, err
 		}
-		answered = r.answered(o)
-		return answered || time.Now().After(deadline), nil
+		handled = r.handled(o)
+		return handled || time.Now().After(deadline), nil
 	})
-	return answered, err
+	return handled, err
 }

@@ -44,7 +44,7 @@ var _ = Describe("task unblock", func() {
 
 	It("finds a Task by its blocker, unless that is resolved", func() {
 		status := parked("new")
-		status.Blockers = append([]v1alpha1.Blocker{{ID: "old", CreatedAt: from(-time.Hour), ResolvedAt: from(-time.Hour)}}, status.Blockers...)
+		status.Blockers = append([]v1alpha1.Blocker{{ID: "old", CreatedAt: fromNow(-time.Hour), ResolvedAt: fromNow(-time.Hour)}}, status.Blockers...)
 		task := newTask("a", status)
 
 		Expect(trysail("task", "unblock", "old")).To(exitWith(1, "already resolved"))
@@ -67,7 +67,7 @@ var _ = Describe("task unblock", func() {
 	It("changes nothing when one Task needs a higher budget instead", func() {
 		task := newTask("a", parked("b-1"))
 		status := inPhase("Blocked", v1alpha1.ReasonBudgetReached)
-		status.Cost = spent("claude-sonnet-4-6", "5.20")
+		status.Cost = costOf("claude-sonnet-4-6", "5.20")
 		newTask("b", status)
 
 		Expect(trysail("task", "unblock", "a", "b")).To(exitWith(1, `kubectl patch tasks.trysail.dev b --type merge -p '{"spec":{"budget":{"usd":"11"}}}'`))
@@ -140,7 +140,7 @@ var _ = Describe("route test", func() {
 
 	It("lifts a usage limit on a closed route", func() {
 		setStatus(fleet, func(health *v1alpha1.RouteHealth) {
-			health.Status.State, health.Status.UsageLimits = v1alpha1.Closed, []v1alpha1.UsageLimit{{Window: "Weekly", ResetAt: from(time.Hour)}}
+			health.Status.State, health.Status.UsageLimits = v1alpha1.Closed, []v1alpha1.UsageLimit{{Window: "Weekly", ResetAt: fromNow(time.Hour)}}
 		})
 		Expect(output("route", "test", "fleet", "--timeout=0")).To(Equal("fleet: requested\n"))
 	})

@@ -40,7 +40,7 @@ func Main(ctx context.Context, argv []string, streams genericiooptions.IOStreams
 	return execute(ctx, root)
 }
 
-// app is what every verb shares.
+// app is what all commands share.
 type app struct {
 	genericiooptions.IOStreams
 	// name is what the user types to start this program.

@@ -59,12 +59,12 @@ func (o *routeTestOptions) run(ctx context.Context, c *cluster, names []string) 
 		return err
 	}
 	matched := len(routes)
-	if routes = slices.DeleteFunc(routes, takesWork); len(routes) == 0 {
-		c.note(toneNormal.f("Nothing to test: %s matched, and none is open.", counted(matched, "route")))
+	if routes = slices.DeleteFunc(routes, acceptsRuns); len(routes) == 0 {
+		c.note(styleNormal.sprintf("Nothing to test: %s matched, and none is open.", pluralize(matched, "route")))
 		return nil
 	}
-	echo := func(health *v1alpha1.RouteHealth) string { return health.Status.LastHandledTest }
-	return annotationRequest(v1alpha1.TestAnnotation, echo, routeOutcome).send(ctx, c, o.scope, routes, o.timeout)
+	lastHandled := func(health *v1alpha1.RouteHealth) string { return health.Status.LastHandledTest }
+	return annotationRequest(v1alpha1.TestAnnotation, lastHandled, describeRoute).send(ctx, c, o.scope, routes, o.timeout)
 }
 
 func namedRoutes(ctx context.Context, c *cluster, names []string) (routes []*v1alpha1.RouteHealth, err error) {
@@ -83,7 +83,7 @@ func namedRoutes(ctx context.Context, c *cluster, names []string) (routes []*v1a
 
 func (o *routeTestOptions) selected(ctx context.Context, c *cluster) (routes []*v1alpha1.RouteHealth, err error) {
 	var list v1alpha1.RouteHealthList
-	if err := c.list(ctx, c.in(o.scope), o.selector, &list); err != nil {
+	if err := c.list(ctx, c.namespaceFor(o.scope), o.selector, &list); err != nil {
 		return nil, err
 	}
 	for i := range list.Items {
@@ -93,29 +93,29 @@ func (o *routeTestOptions) selected(ctx context.Context, c *cluster) (routes []*
 		}
 	}
 	if len(routes) == 0 {
-		return nil, fmt.Errorf("no RouteHealth matches %s", c.where(o.scope))
+		return nil, fmt.Errorf("no RouteHealth matches %s", c.describeScope(o.scope))
 	}
 	return routes, nil
 }
 
 func isClosed(state v1alpha1.BreakerState) bool { return state == v1alpha1.Closed || state == "" }
 
-func takesWork(health *v1alpha1.RouteHealth) bool {
+func acceptsRuns(health *v1alpha1.RouteHealth) bool {
 	return isClosed(health.Status.State) && len(health.Status.UsageLimits) == 0
 }
 
-func routeOutcome(health *v1alpha1.RouteHealth) []span {
+func describeRoute(health *v1alpha1.RouteHealth) []span {
 	status := &health.Status
 	var next string
 	switch {
 	case isClosed(status.State):
 		next = "It takes work."
 	case status.State == v1alpha1.Open:
-		next = "Its next test is " + due(status.NextTestAt) + "."
+		next = "Its next test is " + formatDue(status.NextTestAt) + "."
 	case status.Test != nil:
 		next = fmt.Sprintf("Run %d of Task %s is its test.", status.Test.Run, status.Test.Task)
 	default:
 		next = "Its test starts as soon as a Task waits for it."
 	}
-	return []span{toneNormal.of("now"), breakerState(status.State), toneFaint.of(next)}
+	return []span{styleNormal.of("now"), formatBreakerState(status.State), styleFaint.of(next)}
 }

@@ -179,7 +179,7 @@ func nameFor(prompt string) string {
 
 func (o *runOptions) printManifest(a *app) error {
 	o.task.Namespace = *a.configFlags.Namespace
-	return a.encode(cmp.Or(o.format, "yaml"), printable(&o.task))
+	return a.encode(cmp.Or(o.format, "yaml"), forPrinting(&o.task))
 }
 
 func (o *runOptions) create(ctx context.Context, c *cluster, _ []string) error {
@@ -189,30 +189,30 @@ func (o *runOptions) create(ctx context.Context, c *cluster, _ []string) error {
 		return err
 	}
 	if o.format != "" {
-		return c.encode(o.format, printable(task))
+		return c.encode(o.format, forPrinting(task))
 	}
-	created, followIt := "task.trysail.dev/"+task.Name+" created", c.trysail(task.Namespace, "task", "logs", task.Name, "--follow")
+	created, followIt := "task.trysail.dev/"+task.Name+" created", c.trysailCommand(task.Namespace, "task", "logs", task.Name, "--follow")
 	if !o.follow {
 		_, err := fmt.Fprintln(c.Out, created)
 		c.suggest(followIt)
 		return err
 	}
-	c.note(toneNormal.of(created))
+	c.note(styleNormal.of(created))
 	task, err := c.follow(ctx, task, 0)
 	if err != nil {
 		if ctx.Err() != nil {
-			c.note(toneNormal.of("The Task goes on."))
+			c.note(styleNormal.of("The Task goes on."))
 			c.suggest(followIt)
 		}
 		return err
 	}
-	return c.conclude(task)
+	return c.reportResult(task)
 }
 
-// conclude sums up a Task that was followed, and gives the exit code for it.
-func (c *cluster) conclude(task *v1alpha1.Task) error {
+// reportResult prints the result of a Task that was followed, and returns its exit code as an error.
+func (c *cluster) reportResult(task *v1alpha1.Task) error {
 	summary := resultFields(task.Status.Result)
-	summary.add("Spent", toneNormal.f("%s in %s", costPhrase(task.Status.Cost), counted(task.Status.RunCount, "run")))
+	summary.add("Spent", styleNormal.sprintf("%s in %s", formatCost(task.Status.Cost), pluralize(task.Status.RunCount, "run")))
 	s := newScreen(c.ErrOut)
 	s.table(1, nil, summary)
 	err := s.flush()

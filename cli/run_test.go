@@ -12,7 +12,7 @@ import (
 )
 
 var _ = Describe("run", func() {
-	stored := func(name string) *v1alpha1.Task { return reload(&v1alpha1.Task{ObjectMeta: named(name)}) }
+	stored := func(name string) *v1alpha1.Task { return reload(&v1alpha1.Task{ObjectMeta: objectMeta(name)}) }
 
 	It("has a flag for each field", func() {
 		Expect(output("run", "--name", "a", "-l", "team=web", "--profile", "nightly", "--model", sonnet, "--setup", "make deps",

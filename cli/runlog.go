@@ -20,10 +20,10 @@ import (
 	"trysail.dev/trysail/internal/safetext"
 )
 
-// runLog prints one run's log. Each call of copy goes on where the last one stopped.
+// runLog prints one run's log. Each call of copy resumes where the last one stopped.
 type runLog struct {
 	*cluster
-	announced bool
+	headerPrinted bool
 	// complete holds the containers whose whole log has been printed.
 	complete map[string]bool
 	// printed is the time of each container's latest line.
@@ -41,20 +41,20 @@ func (l *runLog) copy(ctx context.Context, run *v1alpha1.Run, follow bool) error
 	}
 	pod, err := l.getPod(ctx, run.Pod)
 	if apierrors.IsNotFound(err) {
-		if run.Verdict != nil && !l.announced {
-			l.note(toneFaint.f("The pod of run %d is gone, and its log with it.", run.Number))
+		if run.Verdict != nil && !l.headerPrinted {
+			l.note(styleFaint.sprintf("The pod of run %d is gone, and its log with it.", run.Number))
 		}
 		return nil
 	} else if err != nil {
 		return err
 	}
 	for _, container := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if !worthReading(container) || l.complete[container.Name] {
+		if !hasUsefulLog(container) || l.complete[container.Name] {
 			continue
 		}
-		if !l.announced {
-			l.announced = true
-			l.note(toneStrong.f("Run %d", run.Number), toneFaint.of(cmp.Or(runRoute(run), string(run.Step))), toneFaint.of("on "+pod.Spec.NodeName))
+		if !l.headerPrinted {
+			l.headerPrinted = true
+			l.note(styleBold.sprintf("Run %d", run.Number), styleFaint.of(cmp.Or(runRoute(run), string(run.Step))), styleFaint.of("on "+pod.Spec.NodeName))
 		}
 		if err := l.copyContainer(ctx, pod.Name, container.Name, follow); err != nil {
 			return fmt.Errorf("reading the log of run %d: %w", run.Number, err)
@@ -64,8 +64,8 @@ func (l *runLog) copy(ctx context.Context, run *v1alpha1.Run, follow bool) error
 	return nil
 }
 
-// worthReading picks the containers that do the work once they have started, and those that prepare it if they failed.
-func worthReading(container corev1.ContainerStatus) bool {
+// hasUsefulLog is true for a main container that has started, and for an init container that has failed.
+func hasUsefulLog(container corev1.ContainerStatus) bool {
 	ended := container.State.Terminated
 	if ended != nil && ended.StartedAt.IsZero() {
 		return false
@@ -124,8 +124,8 @@ func (c *cluster) eachLogLine(ctx context.Context, pod string, options *corev1.P
 	}
 }
 
-func (l *runLog) noteEnd(run *v1alpha1.Run) {
+func (l *runLog) printResult(run *v1alpha1.Run) {
 	if run.Verdict != nil {
-		l.note(toneStrong.f("Run %d ended:", run.Number), runResult(run), toneFaint.of(runDetail(run)))
+		l.note(styleBold.sprintf("Run %d ended:", run.Number), runResult(run), styleFaint.of(runDetail(run)))
 	}
 }

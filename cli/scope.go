@@ -15,16 +15,16 @@ func (s *scope) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&s.selector, "selector", "l", "", "label selector, such as team=web")
 }
 
-// in is the namespace to list, or "" for all.
-func (c *cluster) in(s scope) string {
+// namespaceFor is the namespace to list, or "" for all.
+func (c *cluster) namespaceFor(s scope) string {
 	if s.allNamespaces {
 		return ""
 	}
 	return c.namespace
 }
 
-// where names the scope, to end a sentence.
-func (c *cluster) where(s scope) string {
+// describeScope is a phrase such as "in namespace web".
+func (c *cluster) describeScope(s scope) string {
 	place := "in namespace " + c.namespace
 	if s.allNamespaces {
 		place = "in all namespaces"
@@ -35,8 +35,8 @@ func (c *cluster) where(s scope) string {
 	return place
 }
 
-// qualified is an object's name, with its namespace when several are shown.
-func (s scope) qualified(namespace, name string) string {
+// displayName is an object's name, with its namespace when several are shown.
+func (s scope) displayName(namespace, name string) string {
 	if s.allNamespaces {
 		return namespace + "/" + name
 	}

@@ -14,41 +14,41 @@ import (
 	"trysail.dev/trysail/internal/safetext"
 )
 
-// tone is a terminal's code for a look. All have two digits, so that colour widens every cell of a table alike.
-type tone string
+// style is an ANSI SGR code. All have two digits, so that colour widens every cell of a table alike.
+type style string
 
 const (
-	toneNormal  tone = "39"
-	toneStrong  tone = "01"
-	toneFaint   tone = "02"
-	toneBad     tone = "31"
-	toneGood    tone = "32"
-	toneWarn    tone = "33"
-	toneCommand tone = "36"
+	styleNormal  style = "39"
+	styleBold    style = "01"
+	styleFaint   style = "02"
+	styleError   style = "31"
+	styleSuccess style = "32"
+	styleWarning style = "33"
+	styleCommand style = "36"
 )
 
-// span is text in one tone.
+// span is text in one style.
 type span struct {
-	tone tone
-	text string
+	style style
+	text  string
 }
 
-// blank is a cell that shows nothing, not even a dash.
-var blank = toneNormal.of(" ")
+// blank is a table cell that shows nothing, not even a dash.
+var blank = styleNormal.of(" ")
 
-func (t tone) of(text string) span { return span{tone: t, text: text} }
+func (s style) of(text string) span { return span{style: s, text: text} }
 
-func (t tone) f(format string, args ...any) span { return t.of(fmt.Sprintf(format, args...)) }
+func (s style) sprintf(format string, args ...any) span { return s.of(fmt.Sprintf(format, args...)) }
 
-func spans(t tone, texts ...string) []span {
+func spans(s style, texts ...string) []span {
 	row := make([]span, len(texts))
 	for i, text := range texts {
-		row[i] = t.of(text)
+		row[i] = s.of(text)
 	}
 	return row
 }
 
-// screen lays out text for a person. All text passes through safetext, so none of it can steer the terminal.
+// screen lays out text for a person. All text passes through safetext, so none of it can control the terminal.
 type screen struct {
 	out    io.Writer
 	color  bool
@@ -64,7 +64,7 @@ func (s *screen) paint(p span) string {
 	if !s.color {
 		return text
 	}
-	return "\x1b[" + string(p.tone) + "m" + text + "\x1b[0m"
+	return "\x1b[" + string(p.style) + "m" + text + "\x1b[0m"
 }
 
 func indentation(depth int) string { return strings.Repeat("  ", depth) }
@@ -97,14 +97,14 @@ func (s *screen) gap() {
 
 func (s *screen) heading(title string) {
 	s.gap()
-	s.line(0, toneStrong.of(title))
+	s.line(0, styleBold.of(title))
 }
 
 // commands writes commands for the user to paste.
 func (s *screen) commands(depth int, commands ...string) {
 	for _, command := range commands {
 		if command != "" {
-			s.line(depth, toneFaint.of("$"), toneCommand.of(command))
+			s.line(depth, styleFaint.of("$"), styleCommand.of(command))
 		}
 	}
 }
@@ -112,14 +112,14 @@ func (s *screen) commands(depth int, commands ...string) {
 // table aligns rows under a header, which may be nil. An empty cell shows as a dash.
 func (s *screen) table(depth int, header []string, rows [][]span) {
 	if header != nil {
-		rows = append([][]span{spans(toneFaint, header...)}, rows...)
+		rows = append([][]span{spans(styleFaint, header...)}, rows...)
 	}
 	var aligned strings.Builder
 	columns := tabwriter.NewWriter(&aligned, 0, 0, 3, ' ', 0)
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			cells[i] = s.paint(cell.tone.of(cmp.Or(cell.text, "-")))
+			cells[i] = s.paint(cell.style.of(cmp.Or(cell.text, "-")))
 		}
 		_, _ = io.WriteString(columns, indentation(depth)+strings.Join(cells, "\t")+"\n") // A buffer takes every write.
 	}
@@ -134,7 +134,7 @@ type fields [][]span
 
 func (f *fields) add(label string, value span) {
 	if value.text != "" {
-		*f = append(*f, []span{toneFaint.of(label), value})
+		*f = append(*f, []span{styleFaint.of(label), value})
 	}
 }
 
@@ -143,7 +143,7 @@ func (s *screen) flush() error {
 	return err
 }
 
-// note writes a line about the command's own progress, apart from its output.
+// note writes a progress line to standard error.
 func (a *app) note(parts ...span) {
 	s := newScreen(a.ErrOut)
 	s.line(0, parts...)

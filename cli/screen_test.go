@@ -11,8 +11,8 @@ func TestColourKeepsColumnsAligned(t *testing.T) {
 		var out strings.Builder
 		s := &screen{out: &out, color: color}
 		s.table(1, []string{"STATE", "NOTE", "AGE"}, [][]span{
-			{toneBad.of("Open"), toneNormal.of(""), toneFaint.of("1m")},
-			{toneGood.of("HalfOpen"), toneNormal.of("a\tb\nc"), toneStrong.of("2m")},
+			{styleError.of("Open"), styleNormal.of(""), styleFaint.of("1m")},
+			{styleSuccess.of("HalfOpen"), styleNormal.of("a\tb\nc"), styleBold.of("2m")},
 		})
 		if err := s.flush(); err != nil {
 			t.Fatal(err)

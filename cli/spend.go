@@ -27,7 +27,7 @@ func (c *cluster) eachTaskWithSpend(ctx context.Context, s scope, visit func(*v1
 	}
 	// Profiles are read first. Otherwise a run that ends in between would count both as live and in its profile's total.
 	var profiles v1alpha1.AgentProfileList
-	if err := c.list(ctx, c.in(s), "", &profiles); err != nil {
+	if err := c.list(ctx, c.namespaceFor(s), "", &profiles); err != nil {
 		return nil, err
 	}
 	byNamespace := map[string][]*v1alpha1.Task{}

@@ -41,7 +41,7 @@ func (o *statusOptions) run(ctx context.Context, c *cluster, _ []string) error {
 	if o.interval <= 0 {
 		return usageErrorf("--interval must be more than 0")
 	}
-	shown, err := c.gatherStatus(ctx, o.scope)
+	shown, err := c.collectStatus(ctx, o.scope)
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (o *statusOptions) run(ctx context.Context, c *cluster, _ []string) error {
 			return ctx.Err()
 		case <-time.After(o.interval):
 		}
-		report, err := c.gatherStatus(ctx, o.scope)
+		report, err := c.collectStatus(ctx, o.scope)
 		if err != nil {
 			c.warn(ctx, err)
 			continue

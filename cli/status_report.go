@@ -34,12 +34,12 @@ type groupKey struct {
 	Reason    string         `json:"reason,omitempty"`
 }
 
-// taskGroup is the Tasks that are neither working nor done, for one reason.
+// taskGroup is the Tasks that are not progressing, for the same reason.
 type taskGroup struct {
 	groupKey
 	Count       int  `json:"count"`
 	NeedsPerson bool `json:"needsPerson"`
-	// NextAt is the earliest time at which one of them goes on.
+	// NextAt is the earliest time at which one of them resumes.
 	NextAt   metav1.Time   `json:"nextAt,omitzero"`
 	Examples []taskExample `json:"examples"`
 	Commands []string      `json:"commands,omitempty"`
@@ -61,7 +61,7 @@ type routeStatus struct {
 	UsageLimits []v1alpha1.UsageLimit `json:"usageLimits,omitempty"`
 	Allowance   *v1alpha1.Allowance   `json:"allowance,omitempty"`
 
-	takesWork bool
+	acceptsRuns bool
 }
 
 type profileStatus struct {
@@ -72,7 +72,7 @@ type profileStatus struct {
 	Problems  []string     `json:"problems,omitempty"`
 }
 
-func (c *cluster) gatherStatus(ctx context.Context, s scope) (*statusReport, error) {
+func (c *cluster) collectStatus(ctx context.Context, s scope) (*statusReport, error) {
 	report := &statusReport{Phases: map[v1alpha1.Phase]int{}, Groups: []*taskGroup{}}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return report.addTasksAndProfiles(ctx, c, s) })
@@ -87,8 +87,8 @@ func (r *statusReport) addTasksAndProfiles(ctx context.Context, c *cluster, s sc
 		r.Tasks++
 		r.Phases[phase]++
 		r.Cost = ledger.Add(r.Cost, ledger.TaskCost(task))
-		heldUp := task.Status.Reason == v1alpha1.ReasonNodeUnreachable || task.Status.Reason == v1alpha1.ReasonUsageLimit
-		if phase == v1alpha1.PhaseSucceeded || phase == v1alpha1.PhaseRunning && !heldUp {
+		stuck := task.Status.Reason == v1alpha1.ReasonNodeUnreachable || task.Status.Reason == v1alpha1.ReasonUsageLimit
+		if phase == v1alpha1.PhaseSucceeded || phase == v1alpha1.PhaseRunning && !stuck {
 			return
 		}
 		key := groupKey{Namespace: task.Namespace, Profile: task.Spec.Profile, Phase: phase, Reason: task.Status.Reason}
@@ -99,7 +99,7 @@ func (r *statusReport) addTasksAndProfiles(ctx context.Context, c *cluster, s sc
 		groups[key].add(task)
 	})
 	for _, group := range r.Groups {
-		group.Commands = c.remedies(group.first, group.selection(s)...)
+		group.Commands = c.suggestedCommands(group.first, group.selection(s)...)
 	}
 	slices.SortStableFunc(r.Groups, func(a, b *taskGroup) int { return cmp.Compare(b.Count, a.Count) })
 	r.addProfiles(profiles)
@@ -109,14 +109,14 @@ func (r *statusReport) addTasksAndProfiles(ctx context.Context, c *cluster, s sc
 func (g *taskGroup) add(task *v1alpha1.Task) {
 	g.Count++
 	if len(g.Examples) < examplesPerGroup {
-		g.Examples = append(g.Examples, taskExample{Name: task.Name, Message: briefMessage(task)})
+		g.Examples = append(g.Examples, taskExample{Name: task.Name, Message: messageWithoutHint(task)})
 	}
-	if next := goesOnAt(&task.Status); !next.IsZero() && (g.NextAt.IsZero() || next.Before(&g.NextAt)) {
+	if next := resumesAt(&task.Status); !next.IsZero() && (g.NextAt.IsZero() || next.Before(&g.NextAt)) {
 		g.NextAt = next
 	}
 }
 
-func goesOnAt(status *v1alpha1.TaskStatus) metav1.Time {
+func resumesAt(status *v1alpha1.TaskStatus) metav1.Time {
 	switch run := status.LiveRun(); {
 	case run != nil && run.ProviderError != nil:
 		return run.ProviderError.ResetAt
@@ -142,21 +142,21 @@ func (g *taskGroup) selection(s scope) (args []string) {
 	return args
 }
 
-// addRoutes puts the routes that take no work first, and those of single devices last.
+// addRoutes puts the routes that accept no runs first, and those of single devices last.
 func (r *statusReport) addRoutes(ctx context.Context, c *cluster, s scope) error {
 	var list v1alpha1.RouteHealthList
-	err := c.list(ctx, c.in(s), "", &list)
+	err := c.list(ctx, c.namespaceFor(s), "", &list)
 	r.Routes = make([]routeStatus, len(list.Items))
 	for i := range list.Items {
 		health := &list.Items[i]
 		r.Routes[i] = routeStatus{
 			Namespace: health.Namespace, Name: health.Name, RouteHealthSpec: health.Spec, Breaker: health.Status.Breaker,
 			Limit: health.Status.Concurrency.Limit, UsageLimits: health.Status.UsageLimits, Allowance: health.Status.Allowance,
-			takesWork: takesWork(health),
+			acceptsRuns: acceptsRuns(health),
 		}
 	}
 	rank := func(route routeStatus) (rank int) {
-		if route.takesWork {
+		if route.acceptsRuns {
 			rank += 2
 		}
 		if route.Device != "" && route.Device != v1alpha1.AllDevices {

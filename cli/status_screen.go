@@ -12,9 +12,9 @@ import (
 
 // These keep the report to about one screen. -o json has everything.
 const (
-	shownRoutes  = 10
-	shownOutages = 3
-	shownGroups  = 8
+	maxRoutes  = 10
+	maxOutages = 3
+	maxGroups  = 8
 )
 
 var phaseOrder = []v1alpha1.Phase{
@@ -23,11 +23,11 @@ var phaseOrder = []v1alpha1.Phase{
 }
 
 func (r *statusReport) draw(s *screen, c *cluster, in scope) {
-	s.line(0, toneStrong.of(counted(r.Tasks, "Task")), toneNormal.of(c.where(in)))
+	s.line(0, styleBold.of(pluralize(r.Tasks, "Task")), styleNormal.of(c.describeScope(in)))
 	var counts []span
 	for _, phase := range phaseOrder {
 		if r.Phases[phase] > 0 {
-			counts = append(counts, phaseTone(phase).f("%d %s", r.Phases[phase], strings.ToLower(string(phase))))
+			counts = append(counts, phaseStyle(phase).sprintf("%d %s", r.Phases[phase], strings.ToLower(string(phase))))
 		}
 	}
 	if len(counts) > 0 {
@@ -46,13 +46,13 @@ func (r *statusReport) drawSpend(s *screen, in scope) {
 	for _, profile := range r.Profiles {
 		today = today.Add(ledger.Amount(profile.Today))
 		if profile.PerDay != "" {
-			budgets.add("Profile "+in.qualified(profile.Namespace, profile.Name),
-				toneNormal.f("%s of %s today", dollars(profile.Today), dollars(profile.PerDay)))
+			budgets.add("Profile "+in.displayName(profile.Namespace, profile.Name),
+				styleNormal.sprintf("%s of %s today", formatUSD(profile.Today), formatUSD(profile.PerDay)))
 		}
 	}
 	var spend fields
-	spend.add("These Tasks", toneNormal.of(costPhrase(r.Cost)))
-	spend.add("All profiles today (UTC)", toneNormal.of(dollars(ledger.Format(today))))
+	spend.add("These Tasks", styleNormal.of(formatCost(r.Cost)))
+	spend.add("All profiles today (UTC)", styleNormal.of(formatUSD(ledger.Format(today))))
 	s.heading("Spend")
 	s.table(1, nil, append(spend, budgets...))
 }
@@ -63,15 +63,15 @@ func (r *statusReport) drawRoutes(s *screen, c *cluster, in scope) {
 	}
 	s.heading("Routes")
 	var rows [][]span
-	for _, route := range r.Routes[:min(len(r.Routes), shownRoutes)] {
+	for _, route := range r.Routes[:min(len(r.Routes), maxRoutes)] {
 		owner, on := route.Profile, route.Device
 		if route.Gateway != "" {
 			owner, on = "gateway/"+route.Gateway, route.Model
 		}
 		rows = append(rows, slices.Concat(
-			spans(toneNormal, in.qualified(route.Namespace, owner), on, routePhrase(route.Route, route.Provider)),
-			[]span{breakerState(route.State)},
-			spans(toneNormal, numeral(route.Failures), failurePhrase(route.LastError), route.outlook())))
+			spans(styleNormal, in.displayName(route.Namespace, owner), on, formatRoute(route.Route, route.Provider)),
+			[]span{formatBreakerState(route.State)},
+			spans(styleNormal, formatInt(route.Failures), formatFailure(route.LastError), route.outlook())))
 	}
 	s.table(1, []string{"PROFILE", "DEVICE OR MODEL", "ROUTE", "STATE", "FAILURES", "LAST ERROR", "OUTLOOK"}, rows)
 	if hidden := r.Routes[len(rows):]; len(hidden) > 0 {
@@ -81,7 +81,7 @@ func (r *statusReport) drawRoutes(s *screen, c *cluster, in scope) {
 				open++
 			}
 		}
-		s.line(1, toneFaint.f("and %d more, %d of them open", len(hidden), open))
+		s.line(1, styleFaint.sprintf("and %d more, %d of them open", len(hidden), open))
 	}
 	r.drawOutages(s, c)
 }
@@ -90,14 +90,14 @@ func (r *statusReport) drawRoutes(s *screen, c *cluster, in scope) {
 func (route *routeStatus) outlook() string {
 	switch {
 	case route.State == v1alpha1.Open:
-		return "test " + due(route.NextTestAt)
+		return "test " + formatDue(route.NextTestAt)
 	case route.State == v1alpha1.HalfOpen:
 		return "takes one test"
 	case len(route.UsageLimits) > 0:
 		limit := route.UsageLimits[0]
-		return fmt.Sprintf("%s %s limit resets %s", limit.Family, limit.Window, due(limit.ResetAt))
+		return fmt.Sprintf("%s %s limit resets %s", limit.Family, limit.Window, formatDue(limit.ResetAt))
 	case route.Limit > 0:
-		return "at most " + counted(route.Limit, "run") + " for now"
+		return "at most " + pluralize(route.Limit, "run") + " for now"
 	case route.Allowance != nil:
 		return fmt.Sprintf("%d%% of the %s allowance used", route.Allowance.UsedPercent, route.Allowance.Window)
 	default:
@@ -105,7 +105,7 @@ func (route *routeStatus) outlook() string {
 	}
 }
 
-// drawOutages gives advice once for each failure, however many devices have met it.
+// drawOutages gives advice once for each failure, however many devices have seen it.
 func (r *statusReport) drawOutages(s *screen, c *cluster) {
 	type outage struct {
 		namespace, profile, gateway, provider, class string
@@ -117,20 +117,20 @@ func (r *statusReport) drawOutages(s *screen, c *cluster) {
 			continue
 		}
 		key := outage{route.Namespace, route.Profile, route.Gateway, route.Provider, route.LastError.Class, route.Route}
-		if seen[key] || len(seen) == shownOutages {
+		if seen[key] || len(seen) == maxOutages {
 			continue
 		}
 		seen[key] = true
 		s.gap()
-		s.line(1, toneBad.f("%s on %s:", failurePhrase(route.LastError), routePhrase(route.Route, route.Provider)),
-			toneNormal.of(route.LastError.Message))
+		s.line(1, styleError.sprintf("%s on %s:", formatFailure(route.LastError), formatRoute(route.Route, route.Provider)),
+			styleNormal.of(route.LastError.Message))
 		drawAdvice(s, 2, route.Route, route.LastError.Class)
 		if route.Gateway == "" && route.State == v1alpha1.Open {
 			args := []string{"route", "test", "--profile", route.Profile}
 			if route.Provider != "" {
 				args = append(args, "--provider", route.Provider)
 			}
-			s.commands(2, c.trysail(route.Namespace, args...))
+			s.commands(2, c.trysailCommand(route.Namespace, args...))
 		}
 	}
 }
@@ -141,24 +141,24 @@ func (r *statusReport) drawGroups(s *screen, in scope, title string, needPerson 
 		return
 	}
 	s.heading(title)
-	for _, group := range groups[:min(len(groups), shownGroups)] {
-		about := "on profile " + in.qualified(group.Namespace, group.Profile)
+	for _, group := range groups[:min(len(groups), maxGroups)] {
+		about := "on profile " + in.displayName(group.Namespace, group.Profile)
 		if !group.NextAt.IsZero() && !needPerson {
-			about += ", next " + due(group.NextAt)
+			about += ", next " + formatDue(group.NextAt)
 		}
-		s.line(1, toneStrong.of(counted(group.Count, "Task")), standing(group.Phase, group.Reason), toneNormal.of(about))
+		s.line(1, styleBold.of(pluralize(group.Count, "Task")), formatPhase(group.Phase, group.Reason), styleNormal.of(about))
 		var rows [][]span
 		for _, example := range group.Examples {
-			rows = append(rows, []span{toneNormal.of(example.Name), toneFaint.of(example.Message)})
+			rows = append(rows, []span{styleNormal.of(example.Name), styleFaint.of(example.Message)})
 		}
 		s.table(2, nil, rows)
 		if more := group.Count - len(rows); more > 0 {
-			s.line(2, toneFaint.f("and %d more", more))
+			s.line(2, styleFaint.sprintf("and %d more", more))
 		}
 		s.commands(2, group.Commands...)
 	}
-	if more := len(groups) - shownGroups; more > 0 {
-		s.line(1, toneFaint.f("and %s, which -o yaml lists", counted(more, "smaller group")))
+	if more := len(groups) - maxGroups; more > 0 {
+		s.line(1, styleFaint.sprintf("and %s, which -o yaml lists", pluralize(more, "smaller group")))
 	}
 }
 
@@ -168,7 +168,7 @@ func (r *statusReport) drawProfileProblems(s *screen, c *cluster, in scope) {
 		s.heading("Profiles to fix")
 	}
 	for _, profile := range broken {
-		s.line(1, toneBad.of(in.qualified(profile.Namespace, profile.Name)+":"), toneNormal.of(strings.Join(profile.Problems, " ")))
-		s.commands(2, c.kubectl(profile.Namespace, "edit", "agentprofile", profile.Name))
+		s.line(1, styleError.of(in.displayName(profile.Namespace, profile.Name)+":"), styleNormal.of(strings.Join(profile.Problems, " ")))
+		s.commands(2, c.kubectlCommand(profile.Namespace, "edit", "agentprofile", profile.Name))
 	}
 }

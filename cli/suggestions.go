@@ -15,14 +15,16 @@ import (
 // taskResource is spelled out for kubectl, because other projects have Tasks too.
 const taskResource = "tasks.trysail.dev"
 
-// remedies are the commands that get a Task going again, or that show why it does not.
-// For a verb that takes many Tasks, which selects them: names or flags.
-func (c *cluster) remedies(task *v1alpha1.Task, which ...string) []string {
+// suggestedCommands are the commands that get a Task going again, or that show why it does not.
+// selection is the names or flags to give to a command that takes many Tasks.
+func (c *cluster) suggestedCommands(task *v1alpha1.Task, selection ...string) []string {
 	namespace, profile := task.Namespace, task.Spec.Profile
-	onTasks := func(verb string) string { return c.trysail(namespace, append([]string{"task", verb}, which...)...) }
+	onTasks := func(verb string) string {
+		return c.trysailCommand(namespace, append([]string{"task", verb}, selection...)...)
+	}
 	switch {
 	case task.Status.Phase == v1alpha1.PhaseFailed && task.Status.RunCount > 0:
-		return []string{c.trysail(namespace, "task", "logs", task.Name), onTasks("retry")}
+		return []string{c.trysailCommand(namespace, "task", "logs", task.Name), onTasks("retry")}
 	case task.Status.Phase == v1alpha1.PhaseFailed:
 		return []string{onTasks("retry")}
 	case task.Status.Phase == v1alpha1.PhaseSuspended:
@@ -33,43 +35,43 @@ func (c *cluster) remedies(task *v1alpha1.Task, which ...string) []string {
 	run := task.Status.LiveRun()
 	switch task.Status.Reason {
 	case v1alpha1.ReasonBudgetReached:
-		return []string{c.raiseBudget(task)}
+		return []string{c.raiseBudgetCommand(task)}
 	case v1alpha1.ReasonDailyBudgetReached, v1alpha1.ReasonImageUnavailable, v1alpha1.ReasonPodRejected:
-		return []string{c.kubectl(namespace, "edit", "agentprofile", profile)}
+		return []string{c.kubectlCommand(namespace, "edit", "agentprofile", profile)}
 	case v1alpha1.ReasonProfileNotFound:
-		return []string{c.kubectl(namespace, "get", "agentprofiles")}
+		return []string{c.kubectlCommand(namespace, "get", "agentprofiles")}
 	case "", v1alpha1.ReasonProviderNotFound, v1alpha1.ReasonSecretNotFound, v1alpha1.ReasonStorageClassNotFound:
-		return []string{c.trysail(namespace, "doctor")}
+		return []string{c.trysailCommand(namespace, "doctor")}
 	case v1alpha1.ReasonDependencyNotFound, v1alpha1.ReasonDependencyCycle:
-		return []string{c.kubectl(namespace, "edit", taskResource, task.Name)}
+		return []string{c.kubectlCommand(namespace, "edit", taskResource, task.Name)}
 	case v1alpha1.ReasonDependencyFailed:
-		return []string{c.kubectl(namespace, "get", taskResource, "--field-selector", "status.phase=Failed")}
+		return []string{c.kubectlCommand(namespace, "get", taskResource, "--field-selector", "status.phase=Failed")}
 	case v1alpha1.ReasonAIProviderUnavailable:
-		return []string{c.trysail(namespace, "route", "test", "--profile", profile)}
+		return []string{c.trysailCommand(namespace, "route", "test", "--profile", profile)}
 	case v1alpha1.ReasonUnschedulable:
 		if run != nil {
-			return []string{c.kubectl(namespace, "describe", "pod", run.Pod)}
+			return []string{c.kubectlCommand(namespace, "describe", "pod", run.Pod)}
 		}
-		return []string{c.kubectl("", "get", "devices")}
+		return []string{c.kubectlCommand("", "get", "devices")}
 	case v1alpha1.ReasonNodeUnreachable:
 		if run != nil {
-			return []string{c.kubectl("", "describe", "node", run.Device)}
+			return []string{c.kubectlCommand("", "describe", "node", run.Device)}
 		}
 	}
 	return nil
 }
 
-// briefMessage is a Task's message without the command that it may end in, which its remedies give.
-func briefMessage(task *v1alpha1.Task) string {
+// messageWithoutHint is a Task's message without its closing hint, which suggestedCommands replaces.
+func messageWithoutHint(task *v1alpha1.Task) string {
 	message := strings.TrimSuffix(task.Status.Message, " "+task.RetryHint())
 	return strings.TrimSuffix(message, " "+task.UnblockHint())
 }
 
-// raiseBudget proposes twice what the Task has spent, rounded up to whole dollars.
-func (c *cluster) raiseBudget(task *v1alpha1.Task) string {
+// raiseBudgetCommand proposes twice what the Task has spent, rounded up to whole dollars.
+func (c *cluster) raiseBudgetCommand(task *v1alpha1.Task) string {
 	budget := ledger.Charged(ledger.TaskCost(task))/(pricing.Dollar/2) + 1
 	patch := fmt.Sprintf(`{"spec":{"budget":{"usd":"%d"}}}`, int64(budget))
-	return c.kubectl(task.Namespace, "patch", taskResource, task.Name, "--type", "merge", "-p", patch)
+	return c.kubectlCommand(task.Namespace, "patch", taskResource, task.Name, "--type", "merge", "-p", patch)
 }
 
 // needsPerson reports whether a Task will not go on by itself.
@@ -82,11 +84,11 @@ func needsPerson(task *v1alpha1.Task) bool {
 	}
 }
 
-func (c *cluster) trysail(namespace string, args ...string) string {
+func (c *cluster) trysailCommand(namespace string, args ...string) string {
 	return c.commandLine(c.name, namespace, args)
 }
 
-func (c *cluster) kubectl(namespace string, args ...string) string {
+func (c *cluster) kubectlCommand(namespace string, args ...string) string {
 	return c.commandLine("kubectl", namespace, args)
 }
 
@@ -94,23 +96,23 @@ func (c *cluster) kubectl(namespace string, args ...string) string {
 func (c *cluster) commandLine(program, namespace string, args []string) string {
 	words := []string{program}
 	for _, arg := range args {
-		words = append(words, shellWord(arg))
+		words = append(words, shellQuote(arg))
 	}
 	if namespace == c.namespace && *c.configFlags.Namespace == "" {
 		namespace = ""
 	}
 	for _, flag := range [][2]string{{"-n", namespace}, {"--context", *c.configFlags.Context}, {"--kubeconfig", *c.configFlags.KubeConfig}} {
 		if flag[1] != "" {
-			words = append(words, flag[0], shellWord(flag[1]))
+			words = append(words, flag[0], shellQuote(flag[1]))
 		}
 	}
 	return strings.Join(words, " ")
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
-func shellWord(word string) string {
-	if plainWord.MatchString(word) {
+func shellQuote(word string) string {
+	if shellSafe.MatchString(word) {
 		return word
 	}
 	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"

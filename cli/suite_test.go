@@ -162,9 +162,11 @@ func suggest(format string, args ...any) types.GomegaMatcher {
 	return ContainSubstring("$ " + fmt.Sprintf(format, args...) + " -n " + namespace + "\n")
 }
 
-func named(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Name: name, Namespace: namespace} }
+func objectMeta(name string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Name: name, Namespace: namespace}
+}
 
-func from(offset time.Duration) metav1.Time { return metav1.NewTime(time.Now().Add(offset)) }
+func fromNow(offset time.Duration) metav1.Time { return metav1.NewTime(time.Now().Add(offset)) }
 
 func create[T client.Object](object T) T {
 	GinkgoHelper()
@@ -190,7 +192,7 @@ func setStatus[T client.Object](object T, change func(T)) T {
 
 func newTask(name string, status v1alpha1.TaskStatus, edits ...func(*v1alpha1.Task)) *v1alpha1.Task {
 	GinkgoHelper()
-	task := &v1alpha1.Task{ObjectMeta: named(name), Spec: v1alpha1.TaskSpec{Prompt: "Fix the flaky test."}}
+	task := &v1alpha1.Task{ObjectMeta: objectMeta(name), Spec: v1alpha1.TaskSpec{Prompt: "Fix the flaky test."}}
 	for _, edit := range edits {
 		edit(task)
 	}
@@ -206,36 +208,36 @@ func labelled(team string) func(*v1alpha1.Task) {
 
 func newProfile(name string, spec v1alpha1.AgentProfileSpec) *v1alpha1.AgentProfile {
 	spec.Image = "example.org/claude-code"
-	return create(&v1alpha1.AgentProfile{ObjectMeta: named(name), Spec: spec})
+	return create(&v1alpha1.AgentProfile{ObjectMeta: objectMeta(name), Spec: spec})
 }
 
 func newRoute(name string, spec v1alpha1.RouteHealthSpec, state v1alpha1.BreakerState) *v1alpha1.RouteHealth {
-	return setStatus(create(&v1alpha1.RouteHealth{ObjectMeta: named(name), Spec: spec}), func(health *v1alpha1.RouteHealth) {
+	return setStatus(create(&v1alpha1.RouteHealth{ObjectMeta: objectMeta(name), Spec: spec}), func(health *v1alpha1.RouteHealth) {
 		health.Status.State = state
 		if state != v1alpha1.Closed {
-			health.Status.Failures, health.Status.NextTestAt, health.Status.LastError = 2, from(4*time.Minute), new(rateLimited(-time.Minute))
+			health.Status.Failures, health.Status.NextTestAt, health.Status.LastError = 2, fromNow(4*time.Minute), new(rateLimited(-time.Minute))
 		}
 	})
 }
 
 func rateLimited(offset time.Duration) v1alpha1.Failure {
-	return v1alpha1.Failure{Class: "RateLimited", HTTPStatus: 429, Message: "Too many requests.", At: from(offset)}
+	return v1alpha1.Failure{Class: "RateLimited", HTTPStatus: 429, Message: "Too many requests.", At: fromNow(offset)}
 }
 
-func spent(model string, usd v1alpha1.USD) v1alpha1.Cost {
+func costOf(model string, usd v1alpha1.USD) v1alpha1.Cost {
 	return v1alpha1.Cost{USD: usd, Models: []v1alpha1.ModelCost{{Model: model, USD: usd, InputTokens: 12000, OutputTokens: 300}}}
 }
 
 func liveRun(number int32) v1alpha1.Run {
 	return v1alpha1.Run{
 		Number: number, Pod: fmt.Sprintf("run-%d", number), Profile: "default", Route: v1alpha1.RouteVertex, Provider: "vertex",
-		Device: "node-a", GrantedAt: from(-time.Hour), StartedAt: from(-time.Hour),
+		Device: "node-a", GrantedAt: fromNow(-time.Hour), StartedAt: fromNow(-time.Hour),
 	}
 }
 
 func endedRun(number int32, result v1alpha1.RunResult) v1alpha1.Run {
 	run := liveRun(number)
-	run.Verdict = &v1alpha1.Verdict{Result: result, Reason: string(result), At: from(-time.Minute)}
+	run.Verdict = &v1alpha1.Verdict{Result: result, Reason: string(result), At: fromNow(-time.Minute)}
 	if result == v1alpha1.RunProviderFailure {
 		run.ProviderError = &v1alpha1.ProviderError{Failure: rateLimited(-time.Minute), Action: v1alpha1.ActionRecorded}
 	}
@@ -247,7 +249,7 @@ func parked(blocker string) v1alpha1.TaskStatus {
 		Phase: v1alpha1.PhaseBlocked, Reason: v1alpha1.ReasonParked, Message: "Parked after 6 provider failures.", ProviderFailures: 6,
 		StartRefusal: "AI provider error on the Vertex route: rate limited.",
 		Runs:         []v1alpha1.Run{endedRun(1, v1alpha1.RunProviderFailure)},
-		Blockers:     []v1alpha1.Blocker{{ID: blocker, Note: "Rate limited on Vertex.", CreatedAt: from(-time.Minute)}},
+		Blockers:     []v1alpha1.Blocker{{ID: blocker, Note: "Rate limited on Vertex.", CreatedAt: fromNow(-time.Minute)}},
 	}
 }
 

@@ -19,7 +19,7 @@ func newTaskCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// taskChange is a verb that sends one request to each Task it applies to.
+// taskChange is a command that sends one request to each Task it applies to.
 type taskChange struct {
 	// eligible describes the Tasks that it applies to, as in "failed".
 	eligible string
@@ -65,17 +65,17 @@ func (t *taskChange) run(ctx context.Context, c *cluster, args []string) error {
 		return err
 	}
 	if len(tasks) == 0 {
-		c.note(toneNormal.f("No %s Task matches %s.", t.eligible, c.where(t.scope)))
+		c.note(styleNormal.sprintf("No %s Task matches %s.", t.eligible, c.describeScope(t.scope)))
 		return nil
 	}
 	if err := t.request().send(ctx, c, t.scope, tasks, t.timeout); err != nil {
 		return err
 	}
-	c.note(toneFaint.of(t.caveat))
+	c.note(styleFaint.of(t.caveat))
 	return nil
 }
 
-// named changes nothing unless the verb applies to every Task.
+// named changes nothing unless the command applies to every Task.
 func (t *taskChange) named(ctx context.Context, c *cluster, args []string) ([]*v1alpha1.Task, error) {
 	find := t.find
 	if find == nil {
@@ -90,8 +90,8 @@ func (t *taskChange) named(ctx context.Context, c *cluster, args []string) ([]*v
 			return nil, err
 		}
 		if !t.applies(task) {
-			refusal := fmt.Sprintf("Task %s is not %s: it is %s", task.Name, t.eligible, standing(phaseOf(task), task.Status.Reason).text)
-			for _, command := range c.remedies(task, task.Name) {
+			refusal := fmt.Sprintf("Task %s is not %s: it is %s", task.Name, t.eligible, formatPhase(phaseOf(task), task.Status.Reason).text)
+			for _, command := range c.suggestedCommands(task, task.Name) {
 				refusal += "\n  $ " + command
 			}
 			return nil, errors.New(refusal)
@@ -113,7 +113,7 @@ func (t *taskChange) selected(ctx context.Context, c *cluster) (tasks []*v1alpha
 // matches reports whether a value passes a filter flag, which passes all when it is not set.
 func matches(filter, value string) bool { return filter == "" || filter == value }
 
-// taskOutcome says where a Task stands after a request.
-func taskOutcome(task *v1alpha1.Task) []span {
-	return []span{toneNormal.of("now"), standing(phaseOf(task), task.Status.Reason), toneFaint.of(task.Status.Message)}
+// describeTask gives a Task's state after a request.
+func describeTask(task *v1alpha1.Task) []span {
+	return []span{styleNormal.of("now"), formatPhase(phaseOf(task), task.Status.Reason), styleFaint.of(task.Status.Message)}
 }

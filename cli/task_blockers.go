@@ -52,13 +52,13 @@ func (o *blockersOptions) run(ctx context.Context, c *cluster, names []string) e
 	slices.SortStableFunc(entries, func(a, b blockerEntry) int { return a.CreatedAt.Compare(b.CreatedAt.Time) })
 	return c.print(o.format, entries, func(s *screen) {
 		if len(entries) == 0 {
-			c.note(toneNormal.f("No blockers %s.", c.where(o.scope)))
+			c.note(styleNormal.sprintf("No blockers %s.", c.describeScope(o.scope)))
 			return
 		}
 		var rows [][]span
 		var parked []blockerEntry
 		for _, entry := range entries {
-			rows = append(rows, append(spans(toneNormal, o.qualified(entry.Namespace, entry.Task)), blockerRow(entry.Blocker)...))
+			rows = append(rows, append(spans(styleNormal, o.displayName(entry.Namespace, entry.Task)), blockerRow(entry.Blocker)...))
 			if entry.ResolvedAt.IsZero() {
 				parked = append(parked, entry)
 			}
@@ -78,7 +78,7 @@ func (o *blockersOptions) unblockCommand(c *cluster, parked []blockerEntry, name
 		for _, entry := range parked {
 			args = append(args, entry.Task)
 		}
-		return c.trysail(parked[0].Namespace, args...)
+		return c.trysailCommand(parked[0].Namespace, args...)
 	}
 	args = append(args, "--all")
 	if o.selector != "" {
@@ -87,15 +87,15 @@ func (o *blockersOptions) unblockCommand(c *cluster, parked []blockerEntry, name
 	if o.allNamespaces {
 		args = append(args, "-A")
 	}
-	return c.trysail(c.in(o.scope), args...)
+	return c.trysailCommand(c.namespaceFor(o.scope), args...)
 }
 
 var blockerHeader = []string{"BLOCKER", "PARKED", "STATE", "NOTE"}
 
 func blockerRow(blocker v1alpha1.Blocker) []span {
-	state := toneBad.of("Active")
+	state := styleError.of("Active")
 	if !blocker.ResolvedAt.IsZero() {
-		state = toneFaint.of("Resolved " + ago(blocker.ResolvedAt))
+		state = styleFaint.of("Resolved " + formatAge(blocker.ResolvedAt))
 	}
-	return []span{toneNormal.of(blocker.ID), toneNormal.of(ago(blocker.CreatedAt)), state, toneNormal.of(blocker.Note)}
+	return []span{styleNormal.of(blocker.ID), styleNormal.of(formatAge(blocker.CreatedAt)), state, styleNormal.of(blocker.Note)}
 }

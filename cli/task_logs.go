@@ -54,12 +54,12 @@ func (o *logsOptions) run(ctx context.Context, c *cluster, args []string) error 
 		if run := &runs[i]; o.number == 0 || o.number == run.Number {
 			log := newRunLog(c)
 			errs = append(errs, log.copy(ctx, run, false))
-			log.noteEnd(run)
+			log.printResult(run)
 		}
 	}
 	return errors.Join(errs...)
 }
 
 func errNotRun(task *v1alpha1.Task) error {
-	return fmt.Errorf("%s has not run yet: it is %s", task.Name, standing(phaseOf(task), task.Status.Reason).text)
+	return fmt.Errorf("%s has not run yet: it is %s", task.Name, formatPhase(phaseOf(task), task.Status.Reason).text)
 }

@@ -11,8 +11,8 @@ func newRetryCommand(a *app) *cobra.Command {
 		eligible: "failed",
 		applies:  func(task *v1alpha1.Task) bool { return task.Status.Phase == v1alpha1.PhaseFailed },
 		request: func() request[*v1alpha1.Task] {
-			echo := func(task *v1alpha1.Task) string { return task.Status.LastHandledRetry }
-			return annotationRequest(v1alpha1.RetryAnnotation, echo, taskOutcome)
+			lastHandled := func(task *v1alpha1.Task) string { return task.Status.LastHandledRetry }
+			return annotationRequest(v1alpha1.RetryAnnotation, lastHandled, describeTask)
 		},
 	}
 	return change.command(a, &cobra.Command{

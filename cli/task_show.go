@@ -33,21 +33,21 @@ func newShowCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return c.print(format, printable(task), func(s *screen) { c.drawTask(s, task, c.profileOf(ctx, task)) })
+			return c.print(format, forPrinting(task), func(s *screen) { c.drawTask(s, task, c.profileOf(ctx, task)) })
 		}),
 	}
 	addOutputFlag(cmd, &format)
 	return cmd
 }
 
-// printable is a Task as kubectl would print it.
-func printable(task *v1alpha1.Task) *v1alpha1.Task {
+// forPrinting is a Task as kubectl would print it.
+func forPrinting(task *v1alpha1.Task) *v1alpha1.Task {
 	task.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("Task"))
 	task.ManagedFields = nil
 	return task
 }
 
-// profileOf is an empty profile when the Task's cannot be read: it only supplies the limits beside the counts.
+// profileOf returns an empty profile if the Task's cannot be read, since callers can do without it.
 func (c *cluster) profileOf(ctx context.Context, task *v1alpha1.Task) *v1alpha1.AgentProfile {
 	profile := &v1alpha1.AgentProfile{}
 	if err := c.get(ctx, task.Namespace, task.Spec.Profile, profile); err != nil {
@@ -71,7 +71,7 @@ func (c *cluster) drawTask(s *screen, task *v1alpha1.Task, profile *v1alpha1.Age
 		s.heading("Cost")
 		var rows [][]span
 		for _, row := range models {
-			rows = append(rows, append(spans(toneNormal, row.Model), usageCells(costOfRow(row))...))
+			rows = append(rows, append(spans(styleNormal, row.Model), usageCells(costOfRow(row))...))
 		}
 		s.table(1, append([]string{"MODEL"}, usageHeader...), rows)
 	}
@@ -83,85 +83,85 @@ func (c *cluster) drawTask(s *screen, task *v1alpha1.Task, profile *v1alpha1.Age
 		}
 		s.table(1, blockerHeader, rows)
 	}
-	if run := refusedRun(status); run != nil {
+	if run := blockingProviderFailure(status); run != nil {
 		s.heading("What to check")
-		s.line(1, toneBad.f("%s on %s:", failurePhrase(&run.ProviderError.Failure), routePhrase(run.Route, run.Provider)),
-			toneNormal.of(run.ProviderError.Message))
+		s.line(1, styleError.sprintf("%s on %s:", formatFailure(&run.ProviderError.Failure), formatRoute(run.Route, run.Provider)),
+			styleNormal.of(run.ProviderError.Message))
 		drawAdvice(s, 1, run.Route, run.ProviderError.Class)
 	}
-	remedies := c.remedies(task, task.Name)
+	commands := c.suggestedCommands(task, task.Name)
 	if unreachableFeed(task) != nil {
-		remedies = append(remedies, c.trysail(task.Namespace, "doctor"))
+		commands = append(commands, c.trysailCommand(task.Namespace, "doctor"))
 	}
-	if len(remedies) > 0 {
+	if len(commands) > 0 {
 		s.heading("Next")
-		s.commands(1, remedies...)
+		s.commands(1, commands...)
 	}
 }
 
 func taskFields(task *v1alpha1.Task) (f fields) {
 	status := &task.Status
-	f.add("Task", toneStrong.of(task.Namespace+"/"+task.Name))
-	f.add("Phase", standing(phaseOf(task), status.Reason))
-	f.add("Message", toneNormal.of(briefMessage(task)))
-	f.add("Start refusal", toneBad.of(status.StartRefusal))
-	f.add("Next attempt", toneWarn.of(due(status.NextAttemptAt)))
-	f.add("Usage resets", toneWarn.of(due(status.UsageResetAt)))
+	f.add("Task", styleBold.of(task.Namespace+"/"+task.Name))
+	f.add("Phase", formatPhase(phaseOf(task), status.Reason))
+	f.add("Message", styleNormal.of(messageWithoutHint(task)))
+	f.add("Start refusal", styleError.of(status.StartRefusal))
+	f.add("Next attempt", styleWarning.of(formatDue(status.NextAttemptAt)))
+	f.add("Usage resets", styleWarning.of(formatDue(status.UsageResetAt)))
 	if condition := unreachableFeed(task); condition != nil {
-		f.add("Live status", toneWarn.f("None (%s) %s", condition.Reason, condition.Message))
+		f.add("Live status", styleWarning.sprintf("None (%s) %s", condition.Reason, condition.Message))
 	}
 	if report := status.LiveReport(); report != nil {
-		f.add("Last activity", toneNormal.of(ago(report.LastActivityAt)))
+		f.add("Last activity", styleNormal.of(formatAge(report.LastActivityAt)))
 		if r := report.Retrying; r != nil {
-			f.add("Retrying", toneWarn.f("%s, attempt %d, first seen %s", failurePhrase(&r.Failure), r.Attempt, ago(r.Since)))
+			f.add("Retrying", styleWarning.sprintf("%s, attempt %d, first seen %s", formatFailure(&r.Failure), r.Attempt, formatAge(r.Since)))
 		}
 	}
-	f.add("Profile", toneNormal.of(task.Spec.Profile))
-	f.add("Prompt", toneNormal.of(safetext.Clip(safetext.Line(task.Spec.Prompt), promptPreviewBytes)))
+	f.add("Profile", styleNormal.of(task.Spec.Profile))
+	f.add("Prompt", styleNormal.of(safetext.Clip(safetext.Line(task.Spec.Prompt), promptPreviewBytes)))
 	if git := task.Spec.Git; git != nil {
-		f.add("Repository", toneNormal.of(git.URL+" "+git.Ref))
+		f.add("Repository", styleNormal.of(git.URL+" "+git.Ref))
 	}
-	f.add("Depends on", toneNormal.of(strings.Join(task.Spec.DependsOn, ", ")))
-	f.add("Started", toneNormal.of(ago(status.StartedAt)))
-	f.add("Finished", toneNormal.of(ago(status.FinishedAt)))
+	f.add("Depends on", styleNormal.of(strings.Join(task.Spec.DependsOn, ", ")))
+	f.add("Started", styleNormal.of(formatAge(status.StartedAt)))
+	f.add("Finished", styleNormal.of(formatAge(status.FinishedAt)))
 	return f
 }
 
 func countFields(task *v1alpha1.Task, profile *v1alpha1.AgentProfile) (f fields) {
 	status, policy := &task.Status, profile.Spec.Policy
-	f.add("Provider failures", outOf(status.ProviderFailures, policy.ParkAfter))
-	f.add("Other failures", outOf(status.OtherFailures, policy.FailAfter))
+	f.add("Provider failures", formatCount(status.ProviderFailures, policy.ParkAfter))
+	f.add("Other failures", formatCount(status.OtherFailures, policy.FailAfter))
 	if status.PushFailures > 0 {
-		f.add("Push failures", outOf(status.PushFailures, 0))
+		f.add("Push failures", formatCount(status.PushFailures, 0))
 	}
 	turns := status.Turns
 	if report := status.LiveReport(); report != nil {
 		turns += report.Turns
 	}
-	f.add("Turns", outOf(turns, task.Spec.MaxTurns))
-	spent, budget := costPhrase(ledger.TaskCost(task)), profile.Spec.Budget.PerTask
+	f.add("Turns", formatCount(turns, task.Spec.MaxTurns))
+	spent, budget := formatCost(ledger.TaskCost(task)), profile.Spec.Budget.PerTask
 	if task.Spec.Budget != nil {
 		budget = task.Spec.Budget.USD
 	}
 	if budget != "" {
-		spent += " of " + dollars(budget)
+		spent += " of " + formatUSD(budget)
 	}
-	f.add("Spent", toneNormal.of(spent))
+	f.add("Spent", styleNormal.of(spent))
 	return f
 }
 
-func outOf(count, limit int32) span {
+func formatCount(count, limit int32) span {
 	if limit == 0 {
-		return toneNormal.of(numeral(count))
+		return styleNormal.of(formatInt(count))
 	}
-	return toneNormal.f("%d of %d", count, limit)
+	return styleNormal.sprintf("%d of %d", count, limit)
 }
 
 func resultFields(result *v1alpha1.Result) (f fields) {
 	if result != nil {
-		f.add("Branch", toneNormal.of(result.Branch))
-		f.add("Commit", toneNormal.of(result.Commit))
-		f.add("Pull request", toneNormal.of(result.PullRequestURL))
+		f.add("Branch", styleNormal.of(result.Branch))
+		f.add("Commit", styleNormal.of(result.Commit))
+		f.add("Pull request", styleNormal.of(result.PullRequestURL))
 	}
 	return f
 }
@@ -180,9 +180,9 @@ func drawRuns(s *screen, status *v1alpha1.TaskStatus) {
 		if !run.StartedAt.IsZero() {
 			took = duration.HumanDuration(max(end.Sub(run.StartedAt.Time), 0))
 		}
-		row := spans(toneNormal, numeral(run.Number), string(run.Step), ago(run.StartedAt), took, runRoute(run), run.Device,
-			numeral(progress.Turns), costPhrase(progress.Cost))
-		rows = append(rows, append(row, runResult(run), toneNormal.of(runDetail(run))))
+		row := spans(styleNormal, formatInt(run.Number), string(run.Step), formatAge(run.StartedAt), took, runRoute(run), run.Device,
+			formatInt(progress.Turns), formatCost(progress.Cost))
+		rows = append(rows, append(row, runResult(run), styleNormal.of(runDetail(run))))
 	}
 	s.table(1, []string{"RUN", "STEP", "STARTED", "TOOK", "ROUTE", "DEVICE", "TURNS", "COST", "RESULT", "DETAIL"}, rows)
 }
@@ -192,28 +192,28 @@ func runRoute(run *v1alpha1.Run) string {
 	if !run.Step.CallsModel() {
 		return ""
 	}
-	return routePhrase(run.Route, run.Provider)
+	return formatRoute(run.Route, run.Provider)
 }
 
 func runResult(run *v1alpha1.Run) span {
 	switch {
 	case run.Verdict == nil && run.StartedAt.IsZero():
-		return toneNormal.of(v1alpha1.ReasonStarting)
+		return styleNormal.of(v1alpha1.ReasonStarting)
 	case run.Verdict == nil:
-		return toneNormal.of(v1alpha1.ReasonRunning)
+		return styleNormal.of(v1alpha1.ReasonRunning)
 	case run.Verdict.Result == v1alpha1.RunSucceeded:
-		return toneGood.of(string(run.Verdict.Result))
+		return styleSuccess.of(string(run.Verdict.Result))
 	case run.Verdict.Result == v1alpha1.RunFailed, run.Verdict.Result == v1alpha1.RunProviderFailure:
-		return toneBad.of(string(run.Verdict.Result))
+		return styleError.of(string(run.Verdict.Result))
 	default:
-		return toneWarn.of(string(run.Verdict.Result))
+		return styleWarning.of(string(run.Verdict.Result))
 	}
 }
 
 func runDetail(run *v1alpha1.Run) string {
 	switch {
 	case run.ProviderError != nil:
-		return fmt.Sprintf("%s, %s", failurePhrase(&run.ProviderError.Failure), run.ProviderError.Action)
+		return fmt.Sprintf("%s, %s", formatFailure(&run.ProviderError.Failure), run.ProviderError.Action)
 	case run.Verdict != nil && run.Verdict.Result != v1alpha1.RunSucceeded:
 		return cmp.Or(run.Verdict.Message, run.Verdict.Reason)
 	case run.Verdict != nil && run.Verdict.Resumed:
@@ -223,8 +223,8 @@ func runDetail(run *v1alpha1.Run) string {
 	}
 }
 
-// refusedRun is the latest run with a provider failure, while such a failure holds the Task back.
-func refusedRun(status *v1alpha1.TaskStatus) *v1alpha1.Run {
+// blockingProviderFailure finds the latest run with a provider failure, unless the Task has got past it.
+func blockingProviderFailure(status *v1alpha1.TaskStatus) *v1alpha1.Run {
 	for i, run := range slices.Backward(status.Runs) {
 		isLatest := i == len(status.Runs)-1
 		if run.ProviderError != nil && (status.StartRefusal != "" || isLatest && status.Phase != v1alpha1.PhaseSucceeded) {
@@ -236,6 +236,6 @@ func refusedRun(status *v1alpha1.TaskStatus) *v1alpha1.Run {
 
 func drawAdvice(s *screen, depth int, on v1alpha1.Route, class string) {
 	for _, advice := range route.Advice(on, failure.Class(class)) {
-		s.line(depth, toneFaint.of("-"), toneNormal.of(advice))
+		s.line(depth, styleFaint.of("-"), styleNormal.of(advice))
 	}
 }

@@ -27,8 +27,8 @@ func suspension(suspend bool) *taskChange {
 		request: func() request[*v1alpha1.Task] {
 			return request[*v1alpha1.Task]{
 				patch:    fmt.Sprintf(`{"spec":{"suspend":%t}}`, suspend),
-				answered: func(task *v1alpha1.Task) bool { return task.Status.ObservedGeneration >= task.Generation },
-				outcome:  taskOutcome,
+				handled:  func(task *v1alpha1.Task) bool { return task.Status.ObservedGeneration >= task.Generation },
+				describe: describeTask,
 			}
 		},
 	}

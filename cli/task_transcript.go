@@ -16,7 +16,7 @@ import (
 const toolPreviewBytes = 300
 
 type transcriptOptions struct {
-	reader
+	transcriptReader
 	format string
 }
 
@@ -55,22 +55,22 @@ func (o *transcriptOptions) run(ctx context.Context, c *cluster, args []string) 
 	})
 }
 
-// drawRecord shows what was said and done, and passes over Claude Code's bookkeeping.
+// drawRecord shows messages and tool calls, and skips Claude Code's bookkeeping.
 func drawRecord(s *screen, record gjson.Result) {
-	clock := toneFaint.of("")
+	clock := styleFaint.of("")
 	if at := record.Get("timestamp").Time(); !at.IsZero() {
 		clock.text = at.Local().Format(time.TimeOnly)
 	}
 	var speaker span
 	switch kind := record.Get("type").Str; {
 	case kind == "user":
-		speaker = toneStrong.of("User")
+		speaker = styleBold.of("User")
 	case kind == "assistant" && record.Get("isApiErrorMessage").Bool():
-		speaker = toneBad.of("Error")
+		speaker = styleError.of("Error")
 	case kind == "assistant":
-		speaker = toneStrong.of("Claude")
+		speaker = styleBold.of("Claude")
 	case kind == "system" && record.Get("subtype").Str == "api_error":
-		s.line(0, clock, toneWarn.of("Retry"), toneFaint.of(record.Get("retryAttempt").String()))
+		s.line(0, clock, styleWarning.of("Retry"), styleFaint.of(record.Get("retryAttempt").String()))
 		return
 	default:
 		return
@@ -81,7 +81,7 @@ func drawRecord(s *screen, record gjson.Result) {
 			s.line(0, clock, speaker)
 			s.block(1, textOf(block))
 		case kind == "tool_use":
-			s.line(0, clock, toneCommand.of(block.Get("name").Str), toneNormal.of(safetext.Clip(block.Get("input").Raw, toolPreviewBytes)))
+			s.line(0, clock, styleCommand.of(block.Get("name").Str), styleNormal.of(safetext.Clip(block.Get("input").Raw, toolPreviewBytes)))
 		case kind == "tool_result":
 			s.block(1, safetext.Clip(textOf(block.Get("content")), toolPreviewBytes))
 		}

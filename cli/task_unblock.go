@@ -17,8 +17,8 @@ func newUnblockCommand(a *app) *cobra.Command {
 		applies:  func(task *v1alpha1.Task) bool { return task.Status.ActiveBlocker() != nil },
 		find:     findByNameOrBlocker,
 		request: func() request[*v1alpha1.Task] {
-			echo := func(task *v1alpha1.Task) string { return task.Status.LastHandledUnblock }
-			return annotationRequest(v1alpha1.UnblockAnnotation, echo, taskOutcome)
+			lastHandled := func(task *v1alpha1.Task) string { return task.Status.LastHandledUnblock }
+			return annotationRequest(v1alpha1.UnblockAnnotation, lastHandled, describeTask)
 		},
 	}
 	return change.command(a, &cobra.Command{
@@ -47,7 +47,7 @@ func findByNameOrBlocker(ctx context.Context, c *cluster, arg string) (*v1alpha1
 	case err != nil:
 		return nil, err
 	case len(owners) == 0:
-		return nil, fmt.Errorf("no Task or blocker is named %q %s", arg, c.where(scope{}))
+		return nil, fmt.Errorf("no Task or blocker is named %q %s", arg, c.describeScope(scope{}))
 	case len(owners) > 1:
 		return nil, fmt.Errorf("%d Tasks have a blocker %q: name the Task instead", len(owners), arg)
 	}

@@ -25,13 +25,13 @@ const (
 	maxTranscriptLineBytes = 128 << 20
 )
 
-// reader gets a Task's transcript from its volume, through a pod's log.
-type reader struct {
+// transcriptReader gets a Task's transcript from its volume, through a pod's log.
+type transcriptReader struct {
 	image   string
 	timeout time.Duration
 }
 
-func (r *reader) read(ctx context.Context, c *cluster, task *v1alpha1.Task, visit func(line string) error) (err error) {
+func (r *transcriptReader) read(ctx context.Context, c *cluster, task *v1alpha1.Task, visit func(line string) error) (err error) {
 	if err := c.checkVolume(ctx, task); err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (r *reader) read(ctx context.Context, c *cluster, task *v1alpha1.Task, visi
 			err = errors.Join(err, left)
 		}
 	}()
-	if err := r.awaitEnd(ctx, c, pod); err != nil {
+	if err := r.waitForCompletion(ctx, c, pod); err != nil {
 		return err
 	}
 	log, err := c.core.Pods(c.namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: podspec.ReaderContainer}).Do(ctx).Raw()
@@ -88,7 +88,7 @@ func eachTranscriptLine(log []byte, visit func(line string) error) error {
 	return lines.Err()
 }
 
-// checkVolume saves waiting for a pod that could never start.
+// checkVolume fails early if the reader pod could never mount the volume.
 func (c *cluster) checkVolume(ctx context.Context, task *v1alpha1.Task) error {
 	if task.Status.RunCount == 0 {
 		return errNotRun(task)
@@ -106,7 +106,7 @@ func (c *cluster) checkVolume(ctx context.Context, task *v1alpha1.Task) error {
 }
 
 // runnerImage prefers the image of the latest run's pod, which a tenant may read and the node already has.
-func (r *reader) runnerImage(ctx context.Context, c *cluster, task *v1alpha1.Task) (corev1.Container, error) {
+func (r *transcriptReader) runnerImage(ctx context.Context, c *cluster, task *v1alpha1.Task) (corev1.Container, error) {
 	if r.image != "" {
 		return corev1.Container{Image: r.image}, nil
 	}
@@ -126,25 +126,25 @@ func (r *reader) runnerImage(ctx context.Context, c *cluster, task *v1alpha1.Tas
 	return managers[0].Spec.Template.Spec.Containers[0], nil
 }
 
-// awaitEnd waits for the pod to succeed, so that its error is never taken for the transcript.
-func (r *reader) awaitEnd(ctx context.Context, c *cluster, pod *corev1.Pod) error {
+// waitForCompletion waits for the pod to succeed, so that its error is never taken for the transcript.
+func (r *transcriptReader) waitForCompletion(ctx context.Context, c *cluster, pod *corev1.Pod) error {
 	deadline := time.Now().Add(r.timeout)
-	return wait.PollUntilContextCancel(ctx, answerInterval, true, func(ctx context.Context) (bool, error) {
+	return wait.PollUntilContextCancel(ctx, pollInterval, true, func(ctx context.Context) (bool, error) {
 		switch pod, err := c.getPod(ctx, pod.Name); {
 		case err != nil:
 			return false, err
 		case pod.Status.Phase == corev1.PodFailed:
-			return false, fmt.Errorf("reading the transcript: %s", podTrouble(pod))
+			return false, fmt.Errorf("reading the transcript: %s", podFailureReason(pod))
 		case pod.Status.Phase != corev1.PodSucceeded && time.Now().After(deadline):
-			return false, fmt.Errorf("the pod that reads the transcript did not finish within %s: %s", r.timeout, podTrouble(pod))
+			return false, fmt.Errorf("the pod that reads the transcript did not finish within %s: %s", r.timeout, podFailureReason(pod))
 		default:
 			return pod.Status.Phase == corev1.PodSucceeded, nil
 		}
 	})
 }
 
-// podTrouble is the most specific word that a pod's status has on why it has not succeeded.
-func podTrouble(pod *corev1.Pod) string {
+// podFailureReason is the most specific explanation in the status of a pod that has not succeeded.
+func podFailureReason(pod *corev1.Pod) string {
 	for _, container := range pod.Status.ContainerStatuses {
 		if ended := container.State.Terminated; ended != nil {
 			return cmp.Or(ended.Message, ended.Reason)

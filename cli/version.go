@@ -22,7 +22,7 @@ func newVersionCommand(a *app) *cobra.Command {
 				Platform string `json:"platform"`
 			}{version.Version, runtime.GOOS + "/" + runtime.GOARCH}
 			return a.print(format, build, func(s *screen) {
-				s.line(0, toneNormal.f("trysail %s %s", build.Version, build.Platform))
+				s.line(0, styleNormal.sprintf("trysail %s %s", build.Version, build.Platform))
 			})
 		},
 	}

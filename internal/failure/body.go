@@ -25,12 +25,12 @@ func FromResponse(status int, header http.Header, body []byte, now time.Time) Fa
 	const unified = "Anthropic-Ratelimit-Unified-"
 	if header.Get(unified+"Status") == "rejected" {
 		e.PlanLimit = cmp.Or(header.Get(unified+"Representative-Claim"), "unknown")
-		e.ResetEpoch, _ = strconv.ParseInt(header.Get(unified+"Reset"), 10, 64) // An unreadable time is no time.
+		e.ResetEpoch, _ = strconv.ParseInt(header.Get(unified+"Reset"), 10, 64) // An invalid value gives 0, which means unknown.
 	}
 	return Classify(e)
 }
 
-// body is an error response, taken apart.
+// body is a parsed error response.
 type body struct {
 	before  string // text in front of the JSON or HTML, such as "API Error: 500 "
 	message string
@@ -48,16 +48,16 @@ const maxWrapping = 4
 
 // parseBody reads the JSON or HTML in text. Any other text is its own message.
 func parseBody(text string) body {
-	if at := htmlStart().FindStringIndex(text); at != nil && !strings.Contains(text[:at[0]], "{") {
+	if at := htmlStart.FindStringIndex(text); at != nil && !strings.Contains(text[:at[0]], "{") {
 		page := body{before: text[:at[0]], message: "an HTML page"}
-		if title := htmlTitle().FindStringSubmatch(text); title != nil {
+		if title := htmlTitle.FindStringSubmatch(text); title != nil {
 			page.message = html.UnescapeString(title[1])
 		}
 		return page
 	}
 	b := body{message: text}
 	for range maxWrapping {
-		at := jsonStart().FindStringIndex(b.message)
+		at := jsonStart.FindStringIndex(b.message)
 		if at == nil {
 			break
 		}

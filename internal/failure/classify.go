@@ -3,6 +3,7 @@ package failure
 import (
 	"cmp"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"trysail.dev/trysail/internal/pricing"
@@ -16,115 +17,115 @@ const statusOverloaded = 529
 
 // Classify decides from structured fields first, then from the status, then from the wording.
 func Classify(e Evidence) Failure {
-	c := newClues(e)
-	f := Failure{Class: c.class(), HTTPStatus: c.status, Message: c.message()}
+	p := parseEvidence(e)
+	f := Failure{Class: p.class(), HTTPStatus: p.status, Message: p.message()}
 	switch f.Class {
 	case QuotaExhausted:
-		f.Window, f.Family = c.window()
-		f.ResetAt = resetTime(e.ResetEpoch, c.Text+"\n"+c.body.message, e.At)
+		f.Window, f.Family = p.window()
+		f.ResetAt = resetTime(e.ResetEpoch, p.Text+"\n"+p.body.message, e.At)
 	case NotAnOutage:
-		f.ThinkingRejected = c.says(thinkingRejected)
+		f.ThinkingRejected = p.matches(thinkingRejected)
 	}
 	return f
 }
 
-// clues is Evidence, bounded and taken apart.
-type clues struct {
+// parsedError is Evidence, clipped and parsed.
+type parsedError struct {
 	Evidence
-	status int
-	body   body   // the provider's own response
-	quoted body   // a response that Text quotes
-	words  string // all prose, in lower case
+	status    int
+	body      body   // the provider's own response
+	quoted    body   // a response that Text quotes
+	lowerText string // Text and the body's message, in lower case
 }
 
-func newClues(e Evidence) clues {
+func parseEvidence(e Evidence) parsedError {
 	e.Text = strings.TrimSpace(safetext.Clip(e.Text, MaxEvidenceBytes))
-	c := clues{Evidence: e, body: parseBody(safetext.Clip(e.Body, MaxEvidenceBytes)), quoted: parseBody(e.Text)}
-	c.quoted.codes = append(c.quoted.codes, statedCode().FindAllString(e.Text, -1)...)
-	cause := e.Text[len(interruptedStep().FindString(e.Text)):]
-	c.words = strings.ToLower(strings.ReplaceAll(cause+"\n"+c.body.message, "’", "'"))
-	c.status = e.Status
-	if c.status < 400 || c.status > 599 {
-		c.status = statusIn(e.Text)
+	p := parsedError{Evidence: e, body: parseBody(safetext.Clip(e.Body, MaxEvidenceBytes)), quoted: parseBody(e.Text)}
+	p.quoted.codes = append(p.quoted.codes, errorCodeInText.FindAllString(e.Text, -1)...)
+	cause := e.Text[len(interruptionPrefix.FindString(e.Text)):]
+	p.lowerText = strings.ToLower(strings.ReplaceAll(cause+"\n"+p.body.message, "’", "'"))
+	p.status = e.Status
+	if p.status < 400 || p.status > 599 {
+		p.status = parseStatus(e.Text)
 	}
-	if c.status != 0 && c.status != http.StatusTooManyRequests {
-		c.PlanLimit = "" // A plan's state is reported beside other errors too.
+	if p.status != 0 && p.status != http.StatusTooManyRequests {
+		p.PlanLimit = "" // A plan's state is reported beside other errors too.
 	}
-	return c
+	return p
 }
 
-func (c clues) says(w wording) bool { return w().MatchString(c.words) }
+func (p parsedError) matches(pattern *regexp.Regexp) bool { return pattern.MatchString(p.lowerText) }
 
-func (c clues) class() Class {
-	named := cmp.Or(classOfCodes(c.Codes), classOfCodes(c.body.codes))
+func (p parsedError) class() Class {
+	byCode := cmp.Or(classOfCodes(p.Codes), classOfCodes(p.body.codes))
 	switch {
-	// Or one caller could open a breaker for all, by naming a field "Your credit balance is too low".
-	case (c.status == http.StatusBadRequest || c.status == http.StatusNotFound) && c.says(quotesRequest):
+	// These quote the request, so one caller could otherwise open a breaker for all by naming a field "Your credit balance is too low".
+	case (p.status == http.StatusBadRequest || p.status == http.StatusNotFound) && p.matches(validationError):
 		return NotAnOutage
 	// These two look like a spent allowance in every field.
-	case c.says(entitlementGate) && !c.says(planLimit) && c.status < 500:
+	case p.matches(featureNotInPlan) && !p.matches(planLimit) && p.status < 500:
 		return NotAnOutage
-	case c.says(limitUnreadable):
+	case p.matches(limitCheckFailed):
 		return ServerError
-	case c.PlanLimit != "", named == QuotaExhausted, c.Kind == "billing_error":
+	case p.PlanLimit != "", byCode == QuotaExhausted, p.Kind == "billing_error":
 		return QuotaExhausted
-	case named == Overloaded:
+	case byCode == Overloaded:
 		return Overloaded
-	case c.status >= 500:
-		return classOfStatus(c.status)
-	case c.isSpent():
+	case p.status >= 500:
+		return classOfStatus(p.status)
+	case p.isQuotaExhausted():
 		return QuotaExhausted
-	case c.status != 0:
-		return c.classOfClientError(named)
+	case p.status != 0:
+		return p.classOfClientError(byCode)
 	}
-	return c.classWithoutStatus(cmp.Or(named, classOfCodes(c.quoted.codes)))
+	return p.classWithoutStatus(cmp.Or(byCode, classOfCodes(p.quoted.codes)))
 }
 
-// isSpent tells a spent allowance from a throttle, which may use the same status and many of the same words.
-func (c clues) isSpent() bool {
-	if c.says(throttle) || c.says(badRequest) {
+// isQuotaExhausted tells a spent allowance from a throttle, which may use the same status and many of the same words.
+func (p parsedError) isQuotaExhausted() bool {
+	if p.matches(throttle) || p.matches(badRequest) {
 		return false
 	}
-	return c.says(spentAllowance) || c.says(planLimit) || classOfCodes(c.quoted.codes) == QuotaExhausted ||
-		c.says(overQuota) && c.status != 0 && c.status != http.StatusTooManyRequests
+	return p.matches(spentAllowance) || p.matches(planLimit) || classOfCodes(p.quoted.codes) == QuotaExhausted ||
+		p.matches(overQuota) && p.status != 0 && p.status != http.StatusTooManyRequests
 }
 
-func (c clues) classOfClientError(named Class) Class {
-	if class := classOfStatus(c.status); class != NotAnOutage {
+func (p parsedError) classOfClientError(byCode Class) Class {
+	if class := classOfStatus(p.status); class != NotAnOutage {
 		return class
 	}
-	switch quoted := classOfCodes(c.quoted.codes); {
-	case named.IsProviderFailure():
-		return named
+	switch quoted := classOfCodes(p.quoted.codes); {
+	case byCode.IsProviderFailure():
+		return byCode
 	// Gateways pass a provider's refusal on as a 400. Their own word for any error is api_error, which says nothing.
-	case quoted.IsProviderFailure() && quoted != ServerError && !c.says(badRequest):
+	case quoted.IsProviderFailure() && quoted != ServerError && !p.matches(badRequest):
 		return quoted
-	case c.Kind == "authentication_failed", c.says(credentialRefused) && !c.says(badRequest):
+	case p.Kind == "authentication_failed", p.matches(credentialRefused) && !p.matches(badRequest):
 		return AuthenticationFailed
 	}
 	return NotAnOutage
 }
 
-func (c clues) classWithoutStatus(named Class) Class {
-	kind := classOfCode[normalizeCode(c.Kind)]
+func (p parsedError) classWithoutStatus(byCode Class) Class {
+	kind := classOfCode[normalizeCode(p.Kind)]
 	switch {
-	case named.IsProviderFailure() && named != ServerError:
-		return named
+	case byCode.IsProviderFailure() && byCode != ServerError:
+		return byCode
 	case kind == AuthenticationFailed, kind == RateLimited, kind == Overloaded:
 		return kind
-	case kind != ServerError && !c.BrokenStream && c.says(badRequest):
+	case kind != ServerError && !p.BrokenStream && p.matches(badRequest):
 		return NotAnOutage
-	case c.says(noConnection):
+	case p.matches(noConnection):
 		return ServerError
-	case c.says(credentialRefused), c.says(credentialMissing) && kind != NotAnOutage:
+	case p.matches(credentialRefused), p.matches(credentialMissing) && kind != NotAnOutage:
 		return AuthenticationFailed
-	case kind == NotAnOutage, named == NotAnOutage:
+	case kind == NotAnOutage, byCode == NotAnOutage:
 		return NotAnOutage
-	case c.says(overload):
+	case p.matches(overload):
 		return Overloaded
-	case c.says(throttle), c.says(rateLimit):
+	case p.matches(throttle), p.matches(rateLimit):
 		return RateLimited
-	case named == ServerError, kind == ServerError, c.BrokenStream, c.says(serverFault):
+	case byCode == ServerError, kind == ServerError, p.BrokenStream, p.matches(serverFault):
 		return ServerError
 	}
 	return NotAnOutage
@@ -150,20 +151,20 @@ func classOfStatus(status int) Class {
 }
 
 // window names the subscription window that a spent allowance belongs to, if any.
-func (c clues) window() (Window, string) {
-	headline := planLimit().FindString(c.words)
+func (p parsedError) window() (Window, string) {
+	headline := planLimit.FindString(p.lowerText)
 	// Overage is paid usage beyond the plan, so only the words can tell a window from a cap on spending.
-	if c.PlanLimit == "" && headline == "" || (c.PlanLimit == "" || c.PlanLimit == "overage") && spendCap().MatchString(headline) {
+	if p.PlanLimit == "" && headline == "" || (p.PlanLimit == "" || p.PlanLimit == "overage") && spendCap.MatchString(headline) {
 		return "", ""
 	}
-	if c.PlanLimit == "five_hour" {
+	if p.PlanLimit == "five_hour" {
 		return FiveHour, ""
 	}
-	if family := cmp.Or(pricing.Family(c.PlanLimit), pricing.Family(headline)); family != "" {
+	if family := cmp.Or(pricing.Family(p.PlanLimit), pricing.Family(headline)); family != "" {
 		return ModelFamily, family
 	}
 	switch {
-	case strings.HasPrefix(c.PlanLimit, "seven_day"), strings.Contains(headline, "week"):
+	case strings.HasPrefix(p.PlanLimit, "seven_day"), strings.Contains(headline, "week"):
 		return Weekly, ""
 	case strings.Contains(headline, "hour"), strings.Contains(headline, "session"):
 		return FiveHour, ""
@@ -171,7 +172,7 @@ func (c clues) window() (Window, string) {
 	return Plan, ""
 }
 
-func (c clues) message() string {
-	text := cmp.Or(c.quoted.before+c.quoted.message, c.body.before+c.body.message, http.StatusText(c.status))
+func (p parsedError) message() string {
+	text := cmp.Or(p.quoted.before+p.quoted.message, p.body.before+p.body.message, http.StatusText(p.status))
 	return safetext.LineExcerpt(text, MaxMessageBytes)
 }

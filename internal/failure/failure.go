@@ -67,7 +67,7 @@ type Failure struct {
 	// Message is redacted, one line and at most MaxMessageBytes long.
 	Message string
 	// ResetAt is when a spent allowance returns, in UTC, if the error says so.
-	// It can be months away, and is only as honest as the error: bound any wait on it.
+	// It can be months away, and is untrusted: cap any wait for it.
 	ResetAt time.Time
 	// Window is set only for a Claude subscription limit.
 	Window Window

@@ -4,29 +4,24 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 )
 
-// wording is the phrases that mark one kind of error, compiled on first use. It is matched against lower case.
-type wording func() *regexp.Regexp
+func anyOf(patterns ...string) *regexp.Regexp { return regexp.MustCompile(strings.Join(patterns, "|")) }
 
-func anyOf(phrases ...string) wording {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(strings.Join(phrases, "|")) })
-}
-
+// Each pattern marks one kind of error. Those without capitals or (?i) are matched against lower-case text.
 var (
 	// A feature that the plan does not include. Waiting does not help, and other requests work.
-	entitlementGate = anyOf(
+	featureNotInPlan = anyOf(
 		`(extra usage|usage credits) (is |are )?required for`,
 		`requires? (extra usage|usage credits)`, `long context beta is not (yet )?available`,
 		`is not available (with|on|for) (the|this|your) [\w ]*(plan|subscription)`,
 	)
 
-	// Claude Code's account of what an error interrupted. The error itself follows.
-	interruptedStep = anyOf(`(?is)^((error|(.*?· )?automatic compaction failed|error during compaction|agent terminated early due to an api error): )+`)
+	// Claude Code's prefix that says what was interrupted. The error itself follows.
+	interruptionPrefix = anyOf(`(?is)^((error|(.*?· )?automatic compaction failed|error during compaction|agent terminated early due to an api error): )+`)
 
 	// A gateway that cannot read its own records refuses as if the limit were reached.
-	limitUnreadable = anyOf(`(spend|budget|usage) (limit|check|store)s? (is |are )?unavailable`)
+	limitCheckFailed = anyOf(`(spend|budget|usage) (limit|check|store)s? (is |are )?unavailable`)
 
 	// A limit that passes within a minute or so, even where it is called a quota.
 	throttle = anyOf(
@@ -44,7 +39,7 @@ var (
 		`^(api error: )?(claude( ai| max| pro)? )?((\d+|five)-hour |session |(opus|sonnet|haiku|fable|mythos)[\d. ]* )?(weekly )?(usage )?limit reached`,
 	)
 
-	// Words that make such a limit a matter of money or of an API account, not a window of a plan.
+	// Words that mark such a limit as a spend cap or an API account's limit, not a subscription window.
 	spendCap = anyOf(`spend|budget|month|daily|\bapi usage|specified|individual|\borg|team|workspace|credit|\bkey\b`)
 
 	spentAllowance = anyOf(
@@ -71,9 +66,9 @@ var (
 	)
 
 	// A validator's refusal, which repeats what the caller sent.
-	quotesRequest = anyOf(`extra inputs are not permitted`, `input (tag|should)`, `unexpected value\(s\)`, `malformed input request`, `(^|\n)model: `)
+	validationError = anyOf(`extra inputs are not permitted`, `input (tag|should)`, `unexpected value\(s\)`, `malformed input request`, `(^|\n)model: `)
 
-	// Sure enough to outweigh a status of 400.
+	// A refused credential, even with a status of 400.
 	credentialRefused = anyOf(
 		`(organi[sz]ation|account|workspace|project)\b.{0,25}(disabled|suspended|deactivated|on hold|banned)`,
 		`disabled organi[sz]ation`, `organi[sz]ation has disabled`, `only authorized for use with`,
@@ -82,7 +77,7 @@ var (
 		`invalid_grant`, `run /login`,
 	)
 
-	// Without a status, talk of credentials means that none could be had, even if getting one timed out.
+	// Without a status, any mention of credentials means that getting one failed, even by a timeout.
 	credentialMissing = anyOf(
 		`credential`, `authenticat`, `unauthori[sz]ed`, `forbidden`, `access denied`, `not (logged|signed) in`, `\blogin\b`, `\bsign[ -]in\b`,
 		`\bsso\b`, `oauth`, `apikeyhelper`, `(get|refresh|acquire|retrieve|obtain) (\w+ ){0,2}token`, `(session|token) (has |is )?expired`,
@@ -115,19 +110,19 @@ var (
 	)
 
 	// The names that AWS's and Google's SDKs put into an error's text.
-	statedCode = anyOf(`\b\w+Exception\b`, `\b[A-Z][A-Z_]{9,}\b`)
+	errorCodeInText = anyOf(`\b\w+Exception\b`, `\b[A-Z][A-Z_]{9,}\b`)
 
 	// The places where an error's text states its status. Digits anywhere else belong to the body.
-	statedStatus = anyOf(
+	statusInText = anyOf(
 		`(?i)api error(?: \([^()]*\))?:? \(?(?:repeated |http |error code: )?([45]\d\d)\b`,
 		`request rejected \(([45]\d\d)\)`, `^(?:error: |http )?([45]\d\d)(?:\s|$)`,
 		`^[^{<]*?\((?:http|status) ([45]\d\d)\)`, `^[^{<]*?status code:? ([45]\d\d)\b`,
 	)
 )
 
-// statusIn returns the 4xx or 5xx status that text states, or 0.
-func statusIn(text string) int {
-	for _, group := range statedStatus().FindStringSubmatch(text) {
+// parseStatus returns the 4xx or 5xx status that text states, or 0.
+func parseStatus(text string) int {
+	for _, group := range statusInText.FindStringSubmatch(text) {
 		if status, err := strconv.Atoi(group); err == nil {
 			return status
 		}

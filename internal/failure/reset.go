@@ -48,16 +48,16 @@ func fromEpoch(epoch int64) time.Time {
 }
 
 func parseReset(text string, at time.Time) time.Time {
-	if m := resetEpoch().FindStringSubmatch(text); m != nil {
+	if m := resetEpoch.FindStringSubmatch(text); m != nil {
 		epoch, _ := strconv.ParseInt(m[1], 10, 64) // The pattern admits only digits that fit.
 		return fromEpoch(epoch)
 	}
-	if m := resetDate().FindStringSubmatch(text); m != nil {
+	if m := resetDate.FindStringSubmatch(text); m != nil {
 		stamp := m[1] + "T" + cmp.Or(m[2], "00:00") + cmp.Or(m[3], ":00") + cmp.Or(strings.ToUpper(m[4]), "Z")
-		reset, _ := time.Parse(time.RFC3339, stamp) // A day that does not exist is no time.
+		reset, _ := time.Parse(time.RFC3339, stamp) // An invalid date gives the zero time.
 		return reset
 	}
-	for _, m := range resetClock().FindAllStringSubmatch(text, 4) {
+	for _, m := range resetClock.FindAllStringSubmatch(text, 4) {
 		if reset, ok := newWallClock(m, at.Location()); ok && !at.IsZero() {
 			return reset.firstAfter(at)
 		}
@@ -75,7 +75,7 @@ type wallClock struct {
 }
 
 func newWallClock(match []string, zone *time.Location) (wallClock, bool) {
-	part := func(name string) string { return match[resetClock().SubexpIndex(name)] }
+	part := func(name string) string { return match[resetClock.SubexpIndex(name)] }
 	number := func(name string) int {
 		n, _ := strconv.Atoi(part(name)) // A part that was left out is 0.
 		return n

@@ -53,7 +53,7 @@ func Load(overrideYAML []byte) (*Table, error) {
 		}
 	}
 	for _, model := range table.models {
-		table.highest = table.highest.atLeast(&model.standard).atLeast(model.fast).atLeast(model.longPrompt)
+		table.highest = table.highest.maxWith(&model.standard).maxWith(model.fast).maxWith(model.longPrompt)
 	}
 	return table, nil
 }
@@ -146,7 +146,7 @@ func (e modelEntry) rates() (modelRates, error) {
 	return model, nil
 }
 
-// rates wants every rate: cache prices follow no fixed ratio, and one left out would bill those tokens as free.
+// rates requires every rate: cache prices follow no fixed ratio, and one left out would bill those tokens as free.
 func (e *ratesEntry) rates() (*rates, error) {
 	if e == nil {
 		return nil, nil

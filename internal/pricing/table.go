@@ -21,7 +21,7 @@ type rates struct {
 	input, output, cacheRead, cacheWrite5m, cacheWrite1h USD
 }
 
-func (r rates) atLeast(other *rates) rates {
+func (r rates) maxWith(other *rates) rates {
 	if other == nil {
 		return r
 	}
