@@ -20,10 +20,15 @@ var _ = Describe("A device's breaker, on the default policy", func() {
 		Eventually(latest(route)).Should(HaveField("Status.State", v1alpha1.Open))
 		Expect(route.Status.NextTestAt.Sub(failedAt.Time)).To(And(BeNumerically(">=", wait), BeNumerically("<", wait+30*time.Second)))
 	}
+	admitted := func() []*v1alpha1.Task {
+		GinkgoHelper()
+		reconciled(&v1alpha1.Task{ObjectMeta: t.meta("first")})
+		return t.liveTasks()
+	}
 	onlyLiveTask := func() *v1alpha1.Task {
 		GinkgoHelper()
 		Eventually(t.liveTasks).Should(HaveLen(1))
-		Consistently(t.liveTasks).Should(HaveLen(1))
+		Expect(admitted()).To(HaveLen(1))
 		return t.liveTasks()[0]
 	}
 
@@ -55,7 +60,7 @@ var _ = Describe("A device's breaker, on the default policy", func() {
 
 		for i, wait := range []time.Duration{8 * time.Minute, 16 * time.Minute, 30 * time.Minute, 30 * time.Minute} {
 			jumpTo(route.Status.NextTestAt.Add(-15 * time.Second))
-			Consistently(t.liveTasks).Should(BeEmpty())
+			Expect(admitted()).To(BeEmpty())
 			jumpTo(route.Status.NextTestAt.Time)
 			test := onlyLiveTask()
 			Expect(test.Status.ProviderFailures).To(BeZero(), "the test is a Task with the fewest failures")
@@ -77,11 +82,12 @@ var _ = Describe("A device's breaker, on the default policy", func() {
 		start(test, "node1")
 		answered := metav1.NewTime(clock.Now())
 		report(test, v1alpha1.Report{FirstAnswerAt: answered, Progress: v1alpha1.Progress{Turns: 1, LastAnswerAt: answered}})
-		Consistently(latest(route)).Should(HaveField("Status.State", v1alpha1.HalfOpen))
+		reconciled(test)
+		Expect(latest(route)()).To(HaveField("Status.State", v1alpha1.HalfOpen))
 		jumpTo(answered.Add(30 * time.Second))
 		Eventually(latest(route)).Should(And(HaveField("Status.State", v1alpha1.Closed), HaveField("Status.Failures", BeZero())))
 		Eventually(t.liveTasks).Should(HaveLen(2))
-		Consistently(t.liveTasks).Should(HaveLen(2))
+		Expect(admitted()).To(HaveLen(2))
 	})
 
 	It("writes nothing while Tasks wait", func() {
@@ -89,7 +95,8 @@ var _ = Describe("A device's breaker, on the default policy", func() {
 		awaitReason(task, v1alpha1.ReasonAIProviderUnavailable)
 		version := task.ResourceVersion
 		jumpTo(route.Status.NextTestAt.Add(-20 * time.Second))
-		Consistently(latest(task)).Should(HaveField("ResourceVersion", version))
+		admitted()
+		Expect(latest(task)()).To(HaveField("ResourceVersion", version))
 	})
 
 	It("is tested at once on request, and leaves other namespaces alone", func() {

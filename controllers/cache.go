@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -12,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/controllers/device"
 	"trysail.dev/trysail/controllers/modelgateway"
 )
 
@@ -24,6 +26,7 @@ func cacheOptions(config Config) cache.Options {
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Pod{}:                   {Label: ours, Transform: trim(trimPod)},
 			&corev1.PersistentVolumeClaim{}: {Label: ours, Transform: trim(trimClaim)},
+			&coordinationv1.Lease{}:         device.AgentLeases(config.SystemNamespace),
 			&corev1.Node{}:                  {Transform: trim(trimNode)},
 			&v1alpha1.Task{}:                {Transform: trim(trimTask)},
 		},
@@ -55,7 +58,9 @@ func trimPod(pod *corev1.Pod) {
 		}
 		return containers
 	}
-	pod.Annotations = nil
+	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool {
+		return key != v1alpha1.ProfileAnnotation && key != v1alpha1.ProgressAnnotation
+	})
 	pod.Spec = corev1.PodSpec{
 		NodeName: pod.Spec.NodeName, ActiveDeadlineSeconds: pod.Spec.ActiveDeadlineSeconds, Containers: names(pod.Spec.Containers),
 		Volumes: slices.Clone(slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim == nil })),

@@ -1,4 +1,4 @@
-// Package controllers puts the manager together: its cache, and one controller for each kind.
+// Package controllers puts the manager together: its cache, a controller for each kind, and admission.
 package controllers
 
 import (
@@ -15,11 +15,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/controllers/admission"
 	"trysail.dev/trysail/controllers/agentprofile"
 	"trysail.dev/trysail/controllers/device"
 	"trysail.dev/trysail/controllers/metrics"
 	"trysail.dev/trysail/controllers/modelgateway"
-	"trysail.dev/trysail/controllers/routehealth"
 	"trysail.dev/trysail/controllers/store"
 	"trysail.dev/trysail/controllers/task"
 	"trysail.dev/trysail/controllers/volume"
@@ -83,10 +83,10 @@ func lead(ctx context.Context, mgr ctrl.Manager, config Config, prices *pricing.
 			Client: client, APIReader: mgr.GetAPIReader(), Tasks: tasks, Recorder: recorder, Clock: config.Clock,
 			RunnerImage: config.Image, RunnerPullPolicy: config.PullPolicy, Prices: prices, PriceOverrides: config.PriceOverrides,
 		},
-		&routehealth.Reconciler{Client: client, Tasks: tasks, Recorder: recorder, Clock: config.Clock},
-		&agentprofile.Reconciler{Client: client, Tasks: tasks, Clock: config.Clock},
+		&admission.Reconciler{Client: client, Tasks: tasks, Recorder: recorder, Clock: config.Clock},
+		&agentprofile.Reconciler{Client: client, Tasks: tasks, Clock: config.Clock, Prices: prices},
 		&volume.Reconciler{Client: client, Tasks: tasks, Clock: config.Clock},
-		&device.Reconciler{Client: client, APIReader: mgr.GetAPIReader(), Clock: config.Clock, SystemNamespace: config.SystemNamespace},
+		&device.Reconciler{Client: client, Clock: config.Clock, SystemNamespace: config.SystemNamespace},
 		&modelgateway.Reconciler{Client: client, Clock: config.Clock, Image: config.Image, PullPolicy: config.PullPolicy, Prices: config.PriceOverrides},
 	} {
 		if err := controller.SetupWithManager(mgr); err != nil {

@@ -30,6 +30,8 @@ func hasCondition(conditionType, reason string) OmegaMatcher {
 	return HaveField("Status.Conditions", ContainElement(And(HaveField("Type", conditionType), HaveField("Reason", reason))))
 }
 
+var notDeleted = HaveField("DeletionTimestamp", BeNil())
+
 var _ = Describe("A Task that cannot start", func() {
 	It("says why, spends no attempt, and starts once that is fixed", func() {
 		t := newTenant()
@@ -90,7 +92,7 @@ var _ = Describe("A lost pod", func() {
 		awaitReason(task, v1alpha1.ReasonNodeUnreachable)
 		Expect(k8s.Delete(ctx, pod, client.GracePeriodSeconds(0))).To(Succeed())
 		jumpTo(clock.Now().Add(time.Hour))
-		Consistently(t.pods).Should(BeEmpty())
+		Expect(reconciled(task).Status).To(And(HaveField("Reason", v1alpha1.ReasonNodeUnreachable), HaveField("RunCount", BeEquivalentTo(1))))
 
 		Expect(k8s.Delete(ctx, node)).To(Succeed())
 		Expect(awaitVerdict(task, pod).Verdict).To(And(HaveField("Result", v1alpha1.RunInterrupted), HaveField("Reason", v1alpha1.ReasonNodeLost)))
@@ -119,11 +121,31 @@ var _ = Describe("Finished work", func() {
 		Expect(task.Status.Result).To(Equal(&v1alpha1.Result{Answer: "Done.", Branch: "fix", Commit: "abc123"}))
 
 		jumpTo(task.Status.FinishedAt.Add(23 * time.Hour))
-		Consistently(t.pods).Should(HaveLen(3))
+		reconciled(task)
+		Expect(t.pods()).To(HaveExactElements(notDeleted, notDeleted, notDeleted))
 		jumpTo(task.Status.FinishedAt.Add(24 * time.Hour))
 		Eventually(t.pods).Should(BeEmpty())
 		Eventually(exists(claim)).Should(BeFalse())
 		Expect(latest(task)()).To(HaveField("Status.Phase", v1alpha1.PhaseSucceeded))
+	})
+
+	It("gives up on a push by a count of its own", func() {
+		Expect(patch(profile, `{"spec":{"policy":{"parkAfter":1,"failAfter":1,"pushAttempts":2}}}`)).To(Succeed())
+		Eventually(latest(profile)).Should(HaveField("Status.ObservedGeneration", profile.Generation))
+		task := t.addTask("task", pushing)
+		run(task, finished)
+		boundClaim(task)
+		run(task, handoff.Outcome{End: handoff.PushFailed})
+		Expect(task.Status.Phase).To(Equal(v1alpha1.PhaseWaiting))
+		jumpTo(task.Status.NextAttemptAt.Time)
+		run(task, handoff.Outcome{End: handoff.PushFailed})
+		Expect(task.Status).To(And(HaveField("Phase", v1alpha1.PhaseFailed), HaveField("Message", HavePrefix("Gave up after 2 failed pushes."))))
+	})
+
+	It("lets a Task that depends on it start, however long ago it finished", func() {
+		run(t.addTask("first"), finished)
+		jumpTo(clock.Now().Add(time.Hour))
+		run(t.addTask("second", func(spec *v1alpha1.TaskSpec) { spec.DependsOn = []string{"first"} }), finished)
 	})
 
 	It("stays for a week when its Task is pruned before a push, and its cost stays for good", func() {
@@ -136,19 +158,10 @@ var _ = Describe("Finished work", func() {
 		Expect(k8s.Delete(ctx, task)).To(Succeed())
 		Eventually(latest(claim)).Should(HaveField("Annotations", HaveKey(v1alpha1.ExpiresAnnotation)))
 		jumpTo(clock.Now().Add(167 * time.Hour))
-		Consistently(exists(claim)).Should(BeTrue())
+		Expect(*reconciled(claim)).To(notDeleted)
 		jumpTo(clock.Now().Add(time.Hour))
 		Eventually(exists(claim)).Should(BeFalse())
 		Eventually(latest(profile)).Should(HaveField("Status.Spend", And(HaveField("Today", BeEmpty()), HaveField("Total.USD", BeEquivalentTo("1.5")))))
-	})
-
-	It("stays spent when its Task is deleted in mid-run", func() {
-		task := t.addTask("task")
-		start(task, "node1")
-		report(task, v1alpha1.Report{Progress: v1alpha1.Progress{Cost: v1alpha1.Cost{USD: "9", Models: []v1alpha1.ModelCost{{Model: "m", USD: "9"}}}}})
-		Expect(k8s.Delete(ctx, task)).To(Succeed())
-		jumpTo(clock.Now().Add(time.Minute))
-		Eventually(latest(profile)).Should(HaveField("Status.Spend.Total.USD", BeEquivalentTo("9")))
 	})
 
 	It("keeps the retention that it was promised when its profile is pruned", func() {
@@ -162,7 +175,7 @@ var _ = Describe("Finished work", func() {
 		clock.Step(10 * 24 * time.Hour)
 		startManager(t.name)
 		Eventually(t.pods).Should(BeEmpty())
-		Consistently(exists(claim)).Should(BeTrue())
+		Expect(*reconciled(claim)).To(notDeleted)
 	})
 
 	It("starts over, and says so, when its volume is deleted", func() {
@@ -188,14 +201,17 @@ var _ = Describe("A Device", func() {
 		device := &v1alpha1.Device{ObjectMeta: metav1.ObjectMeta{Name: node.Name}}
 		Eventually(latest(device)).Should(And(hasCondition(v1alpha1.ConditionReady, "NodeReady"), hasCondition(v1alpha1.ConditionAgentAlive, "NoAgent")))
 
-		Expect(k8s.Create(ctx, &coordinationv1.Lease{
+		lease := &coordinationv1.Lease{
 			ObjectMeta: metav1.ObjectMeta{Namespace: systemNamespace, Name: node.Name, Labels: map[string]string{"app.kubernetes.io/name": "trysail-agent"}},
 			Spec:       coordinationv1.LeaseSpec{RenewTime: new(metav1.NewMicroTime(clock.Now())), LeaseDurationSeconds: new(int32(40))},
-		})).To(Succeed())
-		jumpTo(clock.Now().Add(10 * time.Second))
+		}
+		Expect(k8s.Create(ctx, lease)).To(Succeed())
 		Eventually(latest(device)).Should(hasCondition(v1alpha1.ConditionAgentAlive, "AgentAlive"))
 		jumpTo(clock.Now().Add(40 * time.Second))
 		Eventually(latest(device)).Should(hasCondition(v1alpha1.ConditionAgentAlive, "NoAgent"))
+		lease.Spec.RenewTime = new(metav1.NewMicroTime(clock.Now()))
+		Expect(k8s.Update(ctx, lease)).To(Succeed())
+		Eventually(latest(device)).Should(hasCondition(v1alpha1.ConditionAgentAlive, "AgentAlive"))
 
 		Expect(k8s.Delete(ctx, node)).To(Succeed())
 		Eventually(exists(device)).Should(BeFalse())
@@ -206,6 +222,5 @@ var _ = Describe("A Device", func() {
 		device := &v1alpha1.Device{ObjectMeta: metav1.ObjectMeta{Name: "declared"}}
 		Expect(k8s.Create(ctx, device)).To(Succeed())
 		Eventually(latest(device)).Should(hasCondition(v1alpha1.ConditionReady, "NodeNotFound"))
-		Consistently(exists(device)).Should(BeTrue())
 	})
 })

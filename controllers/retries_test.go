@@ -22,12 +22,12 @@ var _ = Describe("Retries, on the default policy", func() {
 		task = t.addTask("task")
 	})
 
-	// waitOut checks that the Task holds no run until its next attempt.
+	// waitOut checks that the Task starts no run until its next attempt.
 	waitOut := func() {
 		GinkgoHelper()
 		runs := task.Status.RunCount
 		jumpTo(task.Status.NextAttemptAt.Add(-15 * time.Second))
-		Consistently(latest(task)).Should(HaveField("Status.RunCount", runs))
+		Expect(reconciled(task)).To(HaveField("Status.RunCount", runs))
 		jumpTo(task.Status.NextAttemptAt.Time)
 	}
 
@@ -54,7 +54,7 @@ var _ = Describe("Retries, on the default policy", func() {
 			HaveField("Note", "RateLimited (HTTP 429) on the Vertex route; run 6, action Recorded"))))
 
 		jumpTo(clock.Now().Add(24 * time.Hour))
-		Consistently(latest(task)).Should(HaveField("Status.RunCount", BeEquivalentTo(6)))
+		Expect(reconciled(task)).To(HaveField("Status.RunCount", BeEquivalentTo(6)))
 
 		generation := task.Generation
 		annotate(task, v1alpha1.UnblockAnnotation, "now")
@@ -96,7 +96,8 @@ var _ = Describe("Retries, on the default policy", func() {
 		killed := exit(task, pod, handoff.Outcome{End: handoff.Terminated, Killed: true})
 		Expect(killed.ProviderError).To(And(HaveField("Class", "Overloaded"), HaveField("Action", v1alpha1.ActionKilled)))
 		Expect(task.Status.Report).NotTo(BeNil(), "the manager leaves the agent's fields alone")
-		Consistently(exists(pod)).Should(BeTrue())
+		reconciled(task)
+		Expect(exists(pod)()).To(BeTrue())
 	})
 
 	It("suspends and resumes without spending an attempt", func() {

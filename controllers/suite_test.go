@@ -33,13 +33,14 @@ var (
 	clock = clocktesting.NewFakeClock(time.Date(2027, time.January, 4, 0, 0, 0, 0, time.UTC))
 	// asManager has exactly the rights of the shipped role.
 	asManager *rest.Config
+	// managerCache belongs to the manager that was started last.
+	managerCache client.Reader
 )
 
 func TestControllers(t *testing.T) {
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(30 * time.Second)
 	SetDefaultEventuallyPollingInterval(20 * time.Millisecond)
-	SetDefaultConsistentlyDuration(500 * time.Millisecond)
 	RunSpecs(t, "Controllers")
 }
 
@@ -76,12 +77,13 @@ var _ = BeforeSuite(func() {
 // startManager runs a manager for some namespaces, until the spec ends or stop is called.
 func startManager(namespaces ...string) (stop func()) {
 	running, cancel := context.WithCancel(ctx)
-	options := ctrl.Options{Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)}}
+	options := ctrl.Options{Logger: reconciles.logger(), Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)}}
 	mgr, err := controllers.NewManager(asManager, options, controllers.Config{
 		Image: "trysail", Namespaces: namespaces, SystemNamespace: systemNamespace, Clock: clock,
 	})
 	Expect(err).NotTo(HaveOccurred())
 
+	managerCache = mgr.GetCache()
 	stopped := make(chan struct{})
 	go func() {
 		defer GinkgoRecover()

@@ -137,14 +137,19 @@ func start(task *v1alpha1.Task, node string) *corev1.Pod {
 	return pod
 }
 
-// exit ends a started run, and returns it with its verdict.
-func exit(task *v1alpha1.Task, pod *corev1.Pod, outcome handoff.Outcome) v1alpha1.Run {
+func terminate(pod *corev1.Pod, outcome handoff.Outcome) {
 	GinkgoHelper()
 	phase, ended := corev1.PodSucceeded, &corev1.ContainerStateTerminated{StartedAt: metav1.Now(), Message: string(outcome.Encode())}
 	if outcome.End != handoff.Succeeded {
 		phase, ended.ExitCode = corev1.PodFailed, 1
 	}
 	setRunState(pod, phase, corev1.ContainerState{Terminated: ended})
+}
+
+// exit ends a started run, and returns it with its verdict.
+func exit(task *v1alpha1.Task, pod *corev1.Pod, outcome handoff.Outcome) v1alpha1.Run {
+	GinkgoHelper()
+	terminate(pod, outcome)
 	return awaitVerdict(task, pod)
 }
 

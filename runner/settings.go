@@ -5,11 +5,14 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"trysail.dev/trysail/internal/handoff"
+	"trysail.dev/trysail/internal/route/routeenv"
 	"trysail.dev/trysail/runner/environ"
 )
 
@@ -19,42 +22,8 @@ import (
 // The profile's settings go in another file, since one invalid value makes Claude Code ignore a whole file.
 // CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST is no alternative: it turns off the AWS and Azure credential chains.
 
-// alwaysPinned choose where requests go, or whether a transcript is kept. They are pinned even
-// if no file sets them yet, because Claude Code reloads its settings while it runs.
-var alwaysPinned = []string{
-	"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY",
-	"CLAUDE_CODE_USE_ANTHROPIC_AWS", "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD", "CLAUDE_CODE_USE_GATEWAY",
-	"ANTHROPIC_UNIX_SOCKET", "ANTHROPIC_BEDROCK_BASE_URL", "ANTHROPIC_BEDROCK_MANTLE_BASE_URL",
-	"ANTHROPIC_VERTEX_BASE_URL", "ANTHROPIC_FOUNDRY_BASE_URL", "ANTHROPIC_FOUNDRY_RESOURCE", "ANTHROPIC_BASE_URL",
-	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",
-	"CLAUDE_CONFIG_DIR", "CLAUDE_CODE_SKIP_PROMPT_HISTORY",
-}
-
-// routeVariable matches all that has a say in any route. Such a variable is pinned once some file sets it:
-// a pin cannot unset, only blank, and the model's own tools might mind a blank.
-var routeVariable = regexp.MustCompile(`^ANTHROPIC_|^CLAUDE_CODE_(USE_|SKIP_.*_AUTH|OAUTH_|API_|PROVIDER_|HOST_|CLIENT_|.*PROXY)|` +
-	`^NODE_(EXTRA_CA_CERTS|TLS_)|^AWS_BEARER_TOKEN_BEDROCK$`)
-
-// cloud is a route whose variables other tools read too. They are pinned only on that route.
-type cloud struct {
-	flags     []string
-	always    []string
-	variables *regexp.Regexp
-}
-
-var clouds = []cloud{
-	{
-		flags:     []string{"CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_MANTLE"},
-		always:    []string{"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"},
-		variables: regexp.MustCompile(`^AWS_`),
-	},
-	{
-		flags:     []string{"CLAUDE_CODE_USE_VERTEX"},
-		always:    []string{"CLOUD_ML_REGION", "ANTHROPIC_VERTEX_PROJECT_ID"},
-		variables: regexp.MustCompile(`^(GOOGLE|GCLOUD|GCE|CLOUDSDK|CLOUD_ML|VERTEX)_`),
-	},
-	{flags: []string{"CLAUDE_CODE_USE_FOUNDRY"}, variables: regexp.MustCompile(`^(AZURE|IDENTITY|MSI)_`)},
-}
+// transcriptVariables decide whether and where a transcript is kept.
+var transcriptVariables = []string{"CLAUDE_CONFIG_DIR", "CLAUDE_CODE_SKIP_PROMPT_HISTORY"}
 
 // pinnedSettings is the settings file that outranks all others.
 type pinnedSettings struct {
@@ -121,26 +90,27 @@ func variablesIn(paths ...string) []string {
 
 var variableKey = regexp.MustCompile(`("[\w\\]+")\s*:`)
 
-// pinnedEnv holds the route's variables at the values that they have in env.
+// pinnedEnv holds the route's variables at the values that they have in env. Endpoints are pinned even if no file sets
+// them yet, because Claude Code reloads its settings while it runs. The rest are pinned once a file names them:
+// a pin cannot unset, only blank, and the model's own tools might mind a blank.
 func pinnedEnv(env environ.Env, named []string) environ.Env {
-	pins := environ.Env{}
-	pin := func(always []string, onceNamed *regexp.Regexp) {
-		for _, name := range always {
-			pins[name] = env[name]
-		}
-		for _, name := range named {
-			if onceNamed.MatchString(name) {
-				pins[name] = env[name]
-			}
+	sets := []routeenv.Variables{routeenv.Common}
+	for flag, cloud := range routeenv.Clouds {
+		if env[flag] != "" {
+			sets = append(sets, cloud)
 		}
 	}
-	pin(alwaysPinned, routeVariable)
-	for _, cloud := range clouds {
-		for _, flag := range cloud.flags {
-			if env[flag] != "" {
-				pin(cloud.always, cloud.variables)
-			}
-		}
+	names := slices.Clone(transcriptVariables)
+	for _, proxy := range routeenv.Proxies {
+		names = append(names, proxy, strings.ToLower(proxy))
+	}
+	for _, set := range sets {
+		names = append(names, set.Endpoints...)
+		names = append(names, slices.DeleteFunc(slices.Clone(named), func(name string) bool { return !set.Has(name) })...)
+	}
+	pins := environ.Env{}
+	for _, name := range names {
+		pins[name] = env[name]
 	}
 	return pins
 }

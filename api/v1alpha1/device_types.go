@@ -55,8 +55,8 @@ type Pool struct {
 	Value string `json:"value"`
 }
 
-// Holds reports whether a Node with these labels is in the pool.
-func (p *Pool) Holds(labels map[string]string) bool { return labels[p.Label] == p.Value }
+// Contains reports whether a Node with these labels is in the pool.
+func (p *Pool) Contains(labels map[string]string) bool { return labels[p.Label] == p.Value }
 
 // DeviceStatus says whether a device takes runs.
 type DeviceStatus struct {

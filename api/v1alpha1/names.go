@@ -21,6 +21,10 @@ const (
 	RunLabel = "trysail.dev/run"
 	// TaskAnnotation holds the Task's whole name.
 	TaskAnnotation = "trysail.dev/task"
+	// ProfileAnnotation names the profile that a pod's cost is counted on.
+	ProfileAnnotation = "trysail.dev/profile"
+	// ProgressAnnotation holds what the agent saw a run spend, on a pod that has no outcome to show it.
+	ProgressAnnotation = "trysail.dev/progress"
 	// RetentionAnnotation says how long a volume is kept after its Task is deleted.
 	RetentionAnnotation = "trysail.dev/retention"
 	// ExpiresAnnotation says when a volume will be deleted.

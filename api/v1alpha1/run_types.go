@@ -66,7 +66,7 @@ type Run struct {
 	// Placement narrows the scheduler's choice of node. It is dropped once the pod has one.
 	// +optional
 	Placement *corev1.NodeSelector `json:"placement,omitempty"`
-	// Device is the node that the pod was placed on. It is recorded when the run starts, or is slow to.
+	// Device is the node that the pod was placed on.
 	// +optional
 	Device string `json:"device,omitempty"`
 	// Tests names the RouteHealth that this run is the test of.

@@ -322,6 +322,14 @@ func (s *TaskStatus) LiveReport() *Report {
 	return nil
 }
 
+// LiveProgress is what the agent has reported of the live run, if anything.
+func (s *TaskStatus) LiveProgress() Progress {
+	if report := s.LiveReport(); report != nil {
+		return report.Progress
+	}
+	return Progress{}
+}
+
 // ActiveBlocker is the unresolved blocker, or nil.
 func (s *TaskStatus) ActiveBlocker() *Blocker {
 	if n := len(s.Blockers); n > 0 && s.Blockers[n-1].ResolvedAt.IsZero() {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,6 +21,7 @@ import (
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/controllers/store"
 	"trysail.dev/trysail/controllers/watch"
+	"trysail.dev/trysail/internal/policy"
 	"trysail.dev/trysail/internal/policy/placement"
 )
 
@@ -35,20 +37,16 @@ const (
 // Reconciler reconciles Devices.
 type Reconciler struct {
 	Client client.Client
-	// APIReader lists the agents' Leases, which are not cached.
-	APIReader client.Reader
-	Clock     clock.WithTicker
+	Clock  clock.WithTicker
 	// SystemNamespace holds the agents' Leases.
 	SystemNamespace string
 
 	devices *store.Store[v1alpha1.Device, *v1alpha1.Device]
-	agents  *agents
 }
 
 // SetupWithManager starts the controller.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 	r.devices = store.New(r.Client, &v1alpha1.DeviceList{}, func(device *v1alpha1.Device) any { return device.Status })
-	r.agents = &agents{reader: r.APIReader, clock: r.Clock, namespace: r.SystemNamespace}
 	sameName := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []ctrl.Request { return named(o.GetName()) })
 	itsDevice := func(_ context.Context, o client.Object) []ctrl.Request {
 		return named(watch.LiveDevice(o.(*v1alpha1.Task))...)
@@ -58,7 +56,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.Device{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&corev1.Node{}, sameName, builder.WithPredicates(watch.NodeChanged())).
-		WatchesRawSource(r.agents).
+		Watches(&coordinationv1.Lease{}, sameName, builder.WithPredicates(watch.Changed(r.hadExpired))).
 		Watches(&v1alpha1.Task{}, watch.Coalesced(runCountLag, itsDevice), builder.WithPredicates(moved)).
 		WithOptions(watch.Options(r.Clock, 4)).
 		Complete(r)
@@ -91,14 +89,14 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return watch.Result(0, r.Client.Delete(ctx, before.DeepCopy(), client.Preconditions{ResourceVersion: &before.ResourceVersion}))
 	}
 
-	device := before.DeepCopy()
-	if err := r.describe(ctx, device, node); err != nil {
+	device, alarm := before.DeepCopy(), &policy.Alarm{}
+	if err := r.setStatus(ctx, device, node, alarm); err != nil {
 		return ctrl.Result{}, err
 	}
 	if !equality.Semantic.DeepEqual(before.Status, device.Status) {
 		err = r.devices.ApplyStatus(ctx, device)
 	}
-	return watch.Result(0, err)
+	return watch.Result(alarm.In(r.Clock.Now()), err)
 }
 
 // isOnlyOurs reports whether the manager made the Device, and nobody has given it a spec since.

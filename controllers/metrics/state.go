@@ -60,11 +60,11 @@ func (s State) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	}
 
-	standings := map[[4]string]int{}
+	byState := map[[4]string]int{}
 	for _, task := range tasks {
-		standings[[4]string{task.Namespace, task.Spec.Profile, string(cmp.Or(task.Status.Phase, v1alpha1.PhasePending)), task.Status.Reason}]++
+		byState[[4]string{task.Namespace, task.Spec.Profile, string(cmp.Or(task.Status.Phase, v1alpha1.PhasePending)), task.Status.Reason}]++
 	}
-	for labels, count := range standings {
+	for labels, count := range byState {
 		gauge(tasksDesc, count, labels[:]...)
 	}
 

@@ -7,15 +7,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"trysail.dev/trysail/api/v1alpha1"
@@ -40,19 +38,6 @@ type Store[T any, P Object[T]] struct {
 	mu sync.Mutex
 	// written holds the results of writes that the cache may not show yet.
 	written map[types.NamespacedName]P
-}
-
-// Tasks is the store that all controllers share for Tasks.
-type Tasks = Store[v1alpha1.Task, *v1alpha1.Task]
-
-// NewTasks returns a store for Tasks. It leaves the agent's part of status alone.
-func NewTasks(c client.Client) *Tasks {
-	return New(c, &v1alpha1.TaskList{}, func(task *v1alpha1.Task) any {
-		status := task.Status
-		status.Report = nil
-		status.Conditions = slices.DeleteFunc(slices.Clone(status.Conditions), func(c metav1.Condition) bool { return v1alpha1.IsAgentCondition(c.Type) })
-		return status
-	})
 }
 
 // New returns a store for the kind that list holds.
@@ -93,6 +78,29 @@ func (s *Store[T, P]) List(ctx context.Context, namespace string) ([]P, error) {
 	for key, deleted := range written {
 		if key.Namespace == namespace {
 			s.forget(key, deleted)
+		}
+	}
+	return objects, nil
+}
+
+// ListByIndex returns the objects that a cache index files under any of values. The caller must not change them.
+func (s *Store[T, P]) ListByIndex(ctx context.Context, namespace, index string, values ...string) ([]P, error) {
+	s.mu.Lock()
+	written := maps.Clone(s.written)
+	s.mu.Unlock()
+
+	var objects []P
+	listed := sets.New[string]() // an object may move to another value between two lists
+	for _, value := range values {
+		filed, err := List[P](ctx, s.client, s.list.DeepCopyObject().(client.ObjectList), client.InNamespace(namespace), client.MatchingFields{index: value})
+		if err != nil {
+			return nil, err
+		}
+		for _, cached := range filed {
+			if !listed.Has(cached.GetName()) {
+				listed.Insert(cached.GetName())
+				objects = append(objects, s.newer(cached, written[client.ObjectKeyFromObject(cached)]))
+			}
 		}
 	}
 	return objects, nil
@@ -154,26 +162,4 @@ func (s *Store[T, P]) ApplyStatus(ctx context.Context, object P) error {
 	defer s.mu.Unlock()
 	s.written[client.ObjectKeyFromObject(result)] = result
 	return nil
-}
-
-// List returns objects straight from the cache. The caller must not change them.
-func List[P client.Object](ctx context.Context, reader client.Reader, list client.ObjectList, opts ...client.ListOption) ([]P, error) {
-	if err := reader.List(ctx, list, append(opts, client.UnsafeDisableDeepCopy)...); err != nil {
-		return nil, err
-	}
-	objects := make([]P, 0, meta.LenList(list))
-	err := meta.EachListItem(list, func(object runtime.Object) error {
-		objects = append(objects, object.(P))
-		return nil
-	})
-	return objects, err
-}
-
-// Find returns an object straight from the cache, or nil if there is none. The caller must not change it.
-func Find[T any, P Object[T]](ctx context.Context, reader client.Reader, namespace, name string) (P, error) {
-	object := P(new(T))
-	if err := reader.Get(ctx, types.NamespacedName{Namespace: namespace, Name: name}, object, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, client.IgnoreNotFound(err)
-	}
-	return object, nil
 }

@@ -1,5 +1,5 @@
-// Package task looks after each Task on its own: it launches the run that the admitter has
-// granted, watches and stops it, and gives it its verdict.
+// Package task looks after each Task on its own: it creates the pod of a run, watches and stops it, and gives
+// it its verdict. Whether and where a run starts is decided in package controllers/admission.
 package task
 
 import (
@@ -8,8 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -48,12 +46,9 @@ type Reconciler struct {
 	// Prices is the table that PriceOverrides gives.
 	Prices         *pricing.Table
 	PriceOverrides []byte
-
-	// deleted keeps the last state of pods that vanish before their Task is reconciled, for its outcome.
-	deleted *cache.LRUExpireCache
 }
 
-// Reconcile moves one Task a step on. A decision is written before it is acted on.
+// Reconcile moves one Task on. A decision is written before it is acted on.
 func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	before, err := r.Tasks.Get(ctx, req.NamespacedName)
 	if err != nil || before.DeletionTimestamp != nil {
@@ -79,6 +74,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		setIdleState(task, in)
 	}
 
+	if err := r.noteProgress(ctx, task, pods); err != nil {
+		return watch.Result(0, err)
+	}
 	if !equality.Semantic.DeepEqual(before.Status, task.Status) {
 		if err := r.Tasks.ApplyStatus(ctx, task); err != nil {
 			return watch.Result(0, err)
@@ -95,11 +93,7 @@ func (r *Reconciler) inputs(ctx context.Context, task *v1alpha1.Task) (policy.In
 		name = run.Profile
 	}
 	profile, err := store.Find[v1alpha1.AgentProfile](ctx, r.Client, task.Namespace, name)
-	lookup := func(name string) *v1alpha1.Task {
-		other, _ := r.Tasks.Get(ctx, types.NamespacedName{Namespace: task.Namespace, Name: name}) // a synced cache fails only with NotFound
-		return other
-	}
-	return policy.Inputs{Profile: profile, Lookup: lookup, Now: r.Clock.Now(), Alarm: &policy.Alarm{}}, err
+	return policy.Inputs{Profile: profile, Lookup: store.TaskLookup(ctx, r.Tasks, task.Namespace), Now: r.Clock.Now(), Alarm: &policy.Alarm{}}, err
 }
 
 // setIdleState leaves a Task that nothing gates to the admitter, which knows why it waits.

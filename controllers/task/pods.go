@@ -2,14 +2,17 @@ package task
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/internal/ledger"
 	"trysail.dev/trysail/internal/podspec"
 	"trysail.dev/trysail/internal/policy"
 )
@@ -22,7 +25,7 @@ func (r *Reconciler) stopPod(ctx context.Context, task *v1alpha1.Task, pods []*c
 	}
 	pod := podOf(run, pods)
 	switch {
-	case pod == nil || (run.Stop == nil && !heldUpBySidecar(pod)):
+	case pod == nil || (run.Stop == nil && !keptAliveBySidecar(pod)):
 		return nil
 	case run.StartedAt.IsZero():
 		return r.deletePod(ctx, pod)
@@ -34,11 +37,35 @@ func (r *Reconciler) stopPod(ctx context.Context, task *v1alpha1.Task, pods []*c
 	return r.Client.Patch(ctx, stopped, client.MergeFrom(pod))
 }
 
-// heldUpBySidecar reports whether only a container from the pod template, or an injected one, keeps the pod alive.
-func heldUpBySidecar(pod *corev1.Pod) bool {
+// keptAliveBySidecar reports whether only a container from the pod template, or an injected one, keeps the pod alive.
+func keptAliveBySidecar(pod *corev1.Pod) bool {
 	return len(pod.Spec.Containers) > 1 && slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
 		return c.Name == podspec.RunContainer && c.State.Terminated != nil
 	})
+}
+
+// noteProgress copies what the agent saw spent to a pod that has left no outcome, or may never leave one.
+// That way the cost is still counted if the Task is deleted.
+func (r *Reconciler) noteProgress(ctx context.Context, task *v1alpha1.Task, pods []*corev1.Pod) error {
+	run := task.Status.LastRun()
+	if run == nil || (run.Verdict == nil && task.Status.Reason != v1alpha1.ReasonNodeUnreachable) {
+		return nil
+	}
+	pod, progress := podOf(run, pods), task.Status.LiveProgress()
+	if run.Verdict != nil {
+		progress = run.Verdict.Progress
+	}
+	if pod == nil || !slices.Contains(pod.Finalizers, v1alpha1.SpendFinalizer) || podspec.ReadOutcome(pod) != nil ||
+		ledger.Charged(progress.Cost) <= ledger.Charged(podspec.ReadProgress(pod).Cost) {
+		return nil
+	}
+	encoded, err := json.Marshal(progress)
+	if err != nil {
+		return err
+	}
+	noted := pod.DeepCopy()
+	metav1.SetMetaDataAnnotation(&noted.ObjectMeta, v1alpha1.ProgressAnnotation, string(encoded))
+	return client.IgnoreNotFound(r.Client.Patch(ctx, noted, client.MergeFrom(pod)))
 }
 
 // sweepPods deletes the pods that have expired or left the history, and any that runs without a grant.
@@ -47,7 +74,7 @@ func (r *Reconciler) sweepPods(ctx context.Context, task *v1alpha1.Task, pods []
 	var errs []error
 	for _, pod := range pods {
 		kept := slices.ContainsFunc(task.Status.Runs, func(run v1alpha1.Run) bool {
-			return run.Pod == pod.Name && (run.Verdict == nil || (isOver(pod) && !expired && !holdsDiscardedVolume(task, pod)))
+			return run.Pod == pod.Name && (run.Verdict == nil || (podspec.IsOver(pod) && !expired && !usesDiscardedVolume(task, pod)))
 		})
 		if !kept {
 			errs = append(errs, r.deletePod(ctx, pod))
@@ -56,8 +83,8 @@ func (r *Reconciler) sweepPods(ctx context.Context, task *v1alpha1.Task, pods []
 	return errors.Join(errs...)
 }
 
-// holdsDiscardedVolume matters because Kubernetes keeps a deleted claim for as long as any pod names it, even one that is over.
-func holdsDiscardedVolume(task *v1alpha1.Task, pod *corev1.Pod) bool {
+// usesDiscardedVolume matters because Kubernetes keeps a deleted claim for as long as any pod names it, even one that is over.
+func usesDiscardedVolume(task *v1alpha1.Task, pod *corev1.Pod) bool {
 	claim, volume := podspec.WorkClaim(pod), task.Status.Volume
 	return claim != "" && (volume == nil || volume.ClaimName != claim)
 }

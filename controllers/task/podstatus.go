@@ -20,10 +20,6 @@ func failed(reason, message string) v1alpha1.Verdict {
 	return v1alpha1.Verdict{Result: v1alpha1.RunFailed, Reason: reason, Message: message}
 }
 
-func isOver(pod *corev1.Pod) bool {
-	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-}
-
 // hasStarted is false for a container that the kubelet marked terminated without ever running it.
 func hasStarted(container *corev1.ContainerStatus) bool {
 	return container != nil && (container.State.Running != nil || (container.State.Terminated != nil && !container.State.Terminated.StartedAt.IsZero()))

@@ -20,16 +20,13 @@ import (
 // A run ends only when its process is sure to be dead, so that a Task never has two.
 func (r *Reconciler) reconcileRun(ctx context.Context, task *v1alpha1.Task, pods []*corev1.Pod, in policy.Inputs) error {
 	run := task.Status.LiveRun()
-	pod, exists := podOf(run, pods), true
-	if pod == nil {
-		pod, exists = r.lastSeen(task, run), false
-	}
+	pod := podOf(run, pods)
 	if pod == nil && run.PodUID == "" {
 		return r.launch(ctx, task, in)
 	}
-	if pod != nil && (!exists || !isAboutToStart(pod, run, in)) {
+	if pod != nil {
 		observe(task, pod, in)
-		if isOver(pod) {
+		if podspec.IsOver(pod) {
 			return r.end(ctx, task, podspec.ReadOutcome(pod), podVerdict(pod), in)
 		}
 	}
@@ -44,7 +41,7 @@ func (r *Reconciler) reconcileRun(ctx context.Context, task *v1alpha1.Task, pods
 			"Node %s is unreachable and run %d may still be alive there. The Task goes on when the Node is back, deleted or tainted %s.",
 			run.Device, run.Number, corev1.TaintNodeOutOfService)}, in.Now)
 		return nil
-	case !exists:
+	case pod == nil || podspec.IsGone(pod):
 		return r.end(ctx, task, nil, podDeleted, in)
 	}
 
@@ -63,17 +60,6 @@ func podOf(run *v1alpha1.Run, pods []*corev1.Pod) *corev1.Pod {
 		}
 	}
 	return nil
-}
-
-func (r *Reconciler) lastSeen(task *v1alpha1.Task, run *v1alpha1.Run) *corev1.Pod {
-	remembered, _ := r.deleted.Get(podKey{task.UID, run.Pod})
-	pod, _ := remembered.(*corev1.Pod)
-	return pod
-}
-
-// isAboutToStart lets one write record both where a run is and that it has started.
-func isAboutToStart(pod *corev1.Pod, run *v1alpha1.Run, in policy.Inputs) bool {
-	return run.Stop == nil && run.Tests == "" && !isOver(pod) && !hasStarted(podspec.RunStatus(pod)) && in.Now.Before(run.GrantedAt.Add(slowStart))
 }
 
 // observe notes where the pod is and whether its main container has started.
@@ -102,7 +88,7 @@ func (r *Reconciler) nodeState(ctx context.Context, name string) (nodeState, err
 	if name == "" {
 		return nodeReady, nil
 	}
-	node, err := findSurely[corev1.Node](ctx, r, "", name)
+	node, err := findFresh[corev1.Node](ctx, r, "", name)
 	switch {
 	case err != nil:
 		return nodeUnreachable, err
@@ -115,8 +101,8 @@ func (r *Reconciler) nodeState(ctx context.Context, name string) (nodeState, err
 	}
 }
 
-// findSurely asks the API server before it believes that an object is missing.
-func findSurely[T any, P store.Object[T]](ctx context.Context, r *Reconciler, namespace, name string) (P, error) {
+// findFresh asks the API server before it concludes that an object is missing.
+func findFresh[T any, P store.Object[T]](ctx context.Context, r *Reconciler, namespace, name string) (P, error) {
 	if object, err := store.Find[T, P](ctx, r.Client, namespace, name); object != nil || err != nil {
 		return object, err
 	}

@@ -101,7 +101,7 @@ func (r *Reconciler) storageObstacle(ctx context.Context, task *v1alpha1.Task) (
 		return nil, nil
 	}
 	name := task.Status.Volume.ClaimName
-	claim, err := findSurely[corev1.PersistentVolumeClaim](ctx, r, task.Namespace, name)
+	claim, err := findFresh[corev1.PersistentVolumeClaim](ctx, r, task.Namespace, name)
 	switch {
 	case err != nil:
 		return nil, err

@@ -2,15 +2,11 @@ package task
 
 import (
 	"context"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
@@ -20,31 +16,15 @@ import (
 	"trysail.dev/trysail/internal/policy"
 )
 
-const (
-	workers = 32
-	// A deleted pod is remembered for longer than any reconcile is kept waiting.
-	deletedPods    = 1024
-	deletedPodsFor = 10 * time.Minute
-)
-
-// podKey identifies a run's pod across Tasks that have had the same name.
-type podKey struct {
-	task types.UID
-	name string
-}
+const workers = 32
 
 // SetupWithManager starts the controller.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
-	r.deleted = cache.NewLRUExpireCacheWithClock(deletedPods, r.Clock)
-	rememberDeleted := predicate.Funcs{DeleteFunc: func(e event.DeleteEvent) bool {
-		r.deleted.Add(podKey{types.UID(e.Object.GetLabels()[v1alpha1.TaskUIDLabel]), e.Object.GetName()}, e.Object, deletedPodsFor)
-		return true
-	}}
 	stateChanged := watch.Changed(func(a, b *v1alpha1.Task) bool { return policy.StateOf(a) != policy.StateOf(b) })
 
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.Task{}).
-		Owns(&corev1.Pod{}, builder.WithPredicates(rememberDeleted)).
+		Owns(&corev1.Pod{}).
 		Watches(&v1alpha1.Task{}, r.tasksBy(watch.TaskDependency), builder.WithPredicates(stateChanged)).
 		Watches(&v1alpha1.AgentProfile{}, r.tasksBy(watch.TaskProfile), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&corev1.Node{}, r.tasksBy(watch.TaskDevice), builder.WithPredicates(watch.NodeChanged())).

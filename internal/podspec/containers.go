@@ -9,13 +9,11 @@ import (
 
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/handoff"
+	"trysail.dev/trysail/internal/route/routeenv"
 )
 
 // imageRunnerPath is the runner in the runner's image.
 const imageRunnerPath = "/runner"
-
-// proxyVariables are the only part of the profile's and device's env that git gets: the rest may hold credentials.
-var proxyVariables = []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}
 
 // setContainers puts the template's own containers between install and the work.
 func (b *builder) setContainers(spec *corev1.PodSpec) {
@@ -68,8 +66,9 @@ func (b *builder) gitContainer(name, command string, needs func(*handoff.GitCred
 	container := helper(b.base, name)
 	container.Command = []string{handoff.RunnerPath, command}
 	container.VolumeMounts = b.commonMounts(gitTempVolume)
+	// The rest of the profile's and the device's env may hold credentials.
 	for _, variable := range b.route.Env {
-		if slices.Contains(proxyVariables, strings.ToUpper(variable.Name)) {
+		if slices.Contains(routeenv.Proxies, strings.ToUpper(variable.Name)) {
 			container.Env = append(container.Env, variable)
 		}
 	}

@@ -97,9 +97,11 @@ func (b *builder) metadata(template metav1.ObjectMeta) (metav1.ObjectMeta, error
 		Name:            cmp.Or(b.Run.Pod, PodName(b.Task, b.Run.Number)),
 		Namespace:       b.Task.Namespace,
 		OwnerReferences: []metav1.OwnerReference{ownedBy(b.Task)},
+		Finalizers:      []string{v1alpha1.SpendFinalizer},
 		Labels:          template.Labels,
 		Annotations: labels.Merge(template.Annotations, map[string]string{
 			v1alpha1.TaskAnnotation:    b.Task.Name,
+			v1alpha1.ProfileAnnotation: b.Profile.Name,
 			defaultContainerAnnotation: RunContainer,
 			SpecAnnotation:             string(spec),
 		}),

@@ -28,7 +28,7 @@ func EndRun(task *v1alpha1.Task, outcome *handoff.Outcome, podVerdict v1alpha1.V
 	verdict := verdictOf(run, outcome, report, podVerdict, in)
 	verdict.At = metav1.NewTime(in.Now)
 	verdict.Message = safetext.LineExcerpt(verdict.Message, maxMessageBytes)
-	verdict.Progress = progress(outcome, report, prices, in.Now)
+	verdict.Progress = ProgressOf(outcome, task.Status.LiveProgress(), prices, in.Now)
 	if outcome != nil {
 		verdict.Resumed, verdict.Allowance = outcome.Resumed, allowance(outcome.Allowance)
 	}
@@ -100,8 +100,8 @@ func failureVerdict(run *v1alpha1.Run, f v1alpha1.Failure, killed bool, in Input
 	return v1alpha1.Verdict{Result: v1alpha1.RunProviderFailure, Reason: v1alpha1.ReasonProviderError, Message: StartRefusal(run.Route, f.Class)}
 }
 
-// progress takes the runner's account, unless the agent has already seen more spent.
-func progress(outcome *handoff.Outcome, report *v1alpha1.Report, prices *pricing.Table, now time.Time) v1alpha1.Progress {
+// ProgressOf takes the runner's account of a run, unless the agent has seen more spent.
+func ProgressOf(outcome *handoff.Outcome, reported v1alpha1.Progress, prices *pricing.Table, now time.Time) v1alpha1.Progress {
 	var p v1alpha1.Progress
 	if outcome != nil {
 		p = v1alpha1.Progress{
@@ -111,8 +111,8 @@ func progress(outcome *handoff.Outcome, report *v1alpha1.Report, prices *pricing
 			Cost:         ledger.Price(prices, outcome.Usage),
 		}
 	}
-	if report != nil && (outcome == nil || ledger.Charged(report.Cost) > ledger.Charged(p.Cost)) {
-		p = *report.Progress.DeepCopy()
+	if outcome == nil || ledger.Charged(reported.Cost) > ledger.Charged(p.Cost) {
+		p = *reported.DeepCopy()
 	}
 	p.Turns = min(max(p.Turns, 0), maxTurnsPerRun)
 	if p.LastAnswerAt.After(now) {

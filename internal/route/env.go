@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/internal/route/routeenv"
 )
 
 // Launch is everything that has a say in a run's route.
@@ -41,12 +42,13 @@ func Env(launch Launch) Setting {
 		return s
 	}
 	spec := &launch.Provider.Spec
-	ofClouds := slices.Concat(cloudVariables[spec.Route()], cloudVariables[Of(launch.DeviceEnv)], cloudVariables[Of(s.Env)])
-	s.unset(func(name string) bool { return isRouteVariable(name) || slices.Contains(ofClouds, name) })
+	for _, variables := range []routeenv.Variables{routeenv.Common, cloudOf[spec.Route()], cloudOf[Of(launch.DeviceEnv)], cloudOf[Of(s.Env)]} {
+		s.unset(variables.IsSpecific)
+	}
 
 	s.setAliases(spec.Models)
 	s.set(spec.Env...)
-	s.unset(func(name string) bool { return slices.Contains(routeFlags, name) })
+	s.unset(func(name string) bool { return slices.Contains(routeenv.Flags, name) })
 	s.setProvider(spec, launch.GatewayURL)
 	return s
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/internal/route/routeenv"
 )
 
 // azureIdentityLabel asks Azure's Workload Identity webhook for a token.
@@ -39,10 +40,10 @@ func (s *Setting) setMessagesAPI(address string, credential *v1alpha1.Credential
 
 func (s *Setting) setBedrock(endpoint *v1alpha1.BedrockEndpoint, credential *v1alpha1.Credential) {
 	if endpoint.API == v1alpha1.BedrockMantle {
-		s.setText(useMantle, "1")
+		s.setText(routeenv.UseMantle, "1")
 		s.setText("ANTHROPIC_BEDROCK_MANTLE_BASE_URL", endpoint.BaseURL)
 	} else {
-		s.setText(useBedrock, "1")
+		s.setText(routeenv.UseBedrock, "1")
 		s.setText("ANTHROPIC_BEDROCK_BASE_URL", endpoint.BaseURL)
 	}
 	s.setText(awsRegion, endpoint.Region)
@@ -55,7 +56,7 @@ func (s *Setting) setBedrock(endpoint *v1alpha1.BedrockEndpoint, credential *v1a
 }
 
 func (s *Setting) setVertex(endpoint *v1alpha1.VertexEndpoint, credential *v1alpha1.Credential) {
-	s.setText(useVertex, "1")
+	s.setText(routeenv.UseVertex, "1")
 	s.setText("ANTHROPIC_VERTEX_BASE_URL", endpoint.BaseURL)
 	s.setText(vertexRegion, endpoint.Region)
 	s.setText("ANTHROPIC_VERTEX_PROJECT_ID", endpoint.Project)
@@ -67,7 +68,7 @@ func (s *Setting) setVertex(endpoint *v1alpha1.VertexEndpoint, credential *v1alp
 }
 
 func (s *Setting) setFoundry(endpoint *v1alpha1.FoundryEndpoint, credential *v1alpha1.Credential) {
-	s.setText(useFoundry, "1")
+	s.setText(routeenv.UseFoundry, "1")
 	s.setText("ANTHROPIC_FOUNDRY_RESOURCE", endpoint.Resource)
 	s.setText("ANTHROPIC_FOUNDRY_BASE_URL", endpoint.BaseURL)
 	s.setSecret("ANTHROPIC_FOUNDRY_API_KEY", credential.APIKey)

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/internal/route/routeenv"
 )
 
 const anthropicHost = "api.anthropic.com"
@@ -19,10 +20,10 @@ var flags = []struct {
 	name  string
 	route v1alpha1.Route
 }{
-	{useBedrock, v1alpha1.RouteBedrock},
-	{useFoundry, v1alpha1.RouteFoundry},
-	{useMantle, v1alpha1.RouteBedrock},
-	{useVertex, v1alpha1.RouteVertex},
+	{routeenv.UseBedrock, v1alpha1.RouteBedrock},
+	{routeenv.UseFoundry, v1alpha1.RouteFoundry},
+	{routeenv.UseMantle, v1alpha1.RouteBedrock},
+	{routeenv.UseVertex, v1alpha1.RouteVertex},
 }
 
 // Of returns the route that Claude Code takes under env. Later entries win.

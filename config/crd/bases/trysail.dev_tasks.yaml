@@ -668,7 +668,6 @@ spec:
                   properties:
                     device:
                       description: Device is the node that the pod was placed on.
-                        It is recorded when the run starts, or is slow to.
                       type: string
                     envFrom:
                       description: 'EnvFrom names the Devices whose env the run gets:

@@ -1,6 +1,6 @@
 // Package admission makes the decisions that span a namespace's Tasks. One call to Decide counts
 // run results into the breakers, stops the runs that should not go on, and grants new ones.
-// Doing these in one step is what keeps a run from starting on a route that has just failed.
+// Doing these together is what keeps a run from starting on a route that has just failed.
 package admission
 
 import (
@@ -20,7 +20,9 @@ const batchSize = 128
 // World is what a decision is made from. Decide changes none of it.
 type World struct {
 	Namespace string
+	// Tasks need not include those that finished before RecentWindow. Lookup finds one that it leaves out, or returns nil.
 	Tasks     []*v1alpha1.Task
+	Lookup    func(name string) *v1alpha1.Task
 	Profiles  []*v1alpha1.AgentProfile
 	Providers []*v1alpha1.Provider
 	Routes    []*v1alpha1.RouteHealth
@@ -41,17 +43,19 @@ type Plan struct {
 	Alarm policy.Alarm
 	// Partial says that the batch is full, and there is more to decide.
 	Partial bool
+	// Unfinished counts the Tasks that were decided on.
+	Unfinished int
 }
 
-// pass is the working state of one call to Decide.
-type pass struct {
+// cycle is the working state of one call to Decide.
+type cycle struct {
 	world World
 	now   time.Time
 	plan  Plan
 
 	profiles  map[string]*profile
 	providers map[string]*provider
-	lanes     map[v1alpha1.RouteHealthSpec]*lane
+	routes    map[v1alpha1.RouteHealthSpec]*routeState
 	stored    map[v1alpha1.RouteHealthSpec]*v1alpha1.RouteHealth
 	// usageLimits holds the spent allowances of all profiles, by subscription.
 	usageLimits map[string][]v1alpha1.UsageLimit
@@ -62,57 +66,68 @@ type pass struct {
 	grants     int
 }
 
-// Decide gives the next step for one namespace.
+// Decide says what to write next in one namespace.
 func Decide(world World, now time.Time) Plan {
-	p := &pass{world: world, now: now, edited: map[*v1alpha1.Task]*v1alpha1.Task{}}
-	p.readProfiles()
-	p.readRuns()
-	p.updateBreakers()
-	p.updateUsageLimits()
-	p.stopRuns()
-	p.admit()
-	p.collectRoutes()
-	return p.plan
+	c := &cycle{world: world, now: now, edited: map[*v1alpha1.Task]*v1alpha1.Task{}}
+	c.readProfiles()
+	c.readRuns()
+	c.updateBreakers()
+	c.updateUsageLimits()
+	c.stopRuns()
+	c.admit()
+	c.collectRoutes()
+	c.plan.Unfinished = len(c.live) + len(c.idle)
+	return c.plan
 }
 
-func (p *pass) reached(t time.Time) bool { return p.plan.Alarm.Reached(t, p.now) }
+func (c *cycle) reached(t time.Time) bool { return c.plan.Alarm.Reached(t, c.now) }
 
-func (p *pass) lookup(name string) *v1alpha1.Task {
-	if p.byName == nil {
-		p.byName = make(map[string]*v1alpha1.Task, len(p.world.Tasks))
-		for _, task := range p.world.Tasks {
-			p.byName[task.Name] = task
+func (c *cycle) lookup(name string) *v1alpha1.Task {
+	if c.byName == nil {
+		c.byName = make(map[string]*v1alpha1.Task, len(c.world.Tasks))
+		for _, task := range c.world.Tasks {
+			c.byName[task.Name] = task
 		}
 	}
-	return p.byName[name]
+	task, known := c.byName[name]
+	if !known {
+		task = c.world.Lookup(name)
+		c.byName[name] = task
+	}
+	return task
 }
 
-func (p *pass) inputs(of *profile) policy.Inputs {
-	return policy.Inputs{Profile: of.AgentProfile, Lookup: p.lookup, Now: p.now, Alarm: &p.plan.Alarm}
+func (c *cycle) inputs(of *profile) policy.Inputs {
+	return policy.Inputs{Profile: of.AgentProfile, Lookup: c.lookup, Now: c.now, Alarm: &c.plan.Alarm}
 }
 
 // edit gives the copy of a Task that the plan will write.
-func (p *pass) edit(task *v1alpha1.Task) *v1alpha1.Task {
-	if p.edited[task] == nil {
-		p.edited[task] = task.DeepCopy()
-		p.plan.Tasks = append(p.plan.Tasks, p.edited[task])
+func (c *cycle) edit(task *v1alpha1.Task) *v1alpha1.Task {
+	if c.edited[task] == nil {
+		c.edited[task] = task.DeepCopy()
+		c.plan.Tasks = append(c.plan.Tasks, c.edited[task])
 	}
-	return p.edited[task]
+	return c.edited[task]
 }
 
 // roomToEdit reports whether the batch takes one more change that is not a grant.
-func (p *pass) roomToEdit() bool {
-	if len(p.plan.Tasks)-p.grants >= batchSize {
-		p.plan.Partial = true
+func (c *cycle) roomToEdit() bool {
+	if len(c.plan.Tasks)-c.grants >= batchSize {
+		c.plan.Partial = true
 		return false
 	}
 	return true
 }
 
-func (p *pass) collectRoutes() {
-	for lane := range p.allLanes() {
-		if stored := p.stored[lane.Spec]; stored == nil || !equality.Semantic.DeepEqual(stored.Status, lane.Status) {
-			p.plan.Routes = append(p.plan.Routes, lane.RouteHealth)
+func (c *cycle) collectRoutes() {
+	for r := range c.allRoutes() {
+		switch stored := c.stored[r.Spec]; {
+		case !r.isFleet() && r.hasNeverFailed():
+			if stored != nil {
+				c.plan.Stale = append(c.plan.Stale, stored)
+			}
+		case stored == nil || !equality.Semantic.DeepEqual(stored.Status, r.Status):
+			c.plan.Routes = append(c.plan.Routes, r.RouteHealth)
 		}
 	}
 }

@@ -223,7 +223,8 @@ func TestSubscriptionLimits(t *testing.T) {
 			c.limit.Class = failure.QuotaExhausted
 			w.fail(w.Tasks[0], "a", c.limit)
 			w.settle(0)
-			g.Expect(status.ProviderFailures + status.OtherFailures + w.route("a", "first").Status.Failures).To(BeZero())
+			g.Expect(status.ProviderFailures + status.OtherFailures).To(BeZero())
+			g.Expect(w.route("a", "first")).To(BeNil(), "no breaker counts it")
 			if c.until.IsZero() {
 				g.Expect(status.LiveRun()).To(And(HaveField("Provider", c.provider), HaveField("Models", WithTransform(func(m []string) string { return m[0] }, Equal(c.model)))))
 				return
@@ -294,7 +295,7 @@ func TestDailyBudgetStopsRunsUntilMidnight(t *testing.T) {
 		w.end(task, nil)
 	}
 
-	w.profile().Status.Spend = policy.CountSpend(w.profile(), w.Tasks, w.now.Add(time.Minute))
+	w.profile().Status.Spend = policy.CountSpend(w.profile(), w.Tasks, nil, w.now.Add(time.Minute))
 	w.Tasks = w.Tasks[:1] // the money stays spent when its Task is deleted
 	w.settle(4*time.Hour - time.Second)
 	g.Expect(w.Tasks[0].Status.Reason).To(Equal(v1alpha1.ReasonDailyBudgetReached))
@@ -333,4 +334,21 @@ func TestParkedTasksTestForFreeAndReturn(t *testing.T) {
 	w.settle(time.Second)
 	g.Expect(w.live()).To(HaveLen(2))
 	g.Expect(w.live()).To(HaveEach(HaveField("Status.Blockers", HaveExactElements(HaveField("Resolution", "The route closed again.")))))
+}
+
+func TestADeviceGetsARouteHealthAtItsFirstFailure(t *testing.T) {
+	g, w := NewWithT(t), newWorld(t, []string{"a", "b"})
+	healthy, failing := w.addTask("healthy"), w.addTask("failing")
+	w.settle(0)
+	leftOver := w.route(v1alpha1.AllDevices, "").DeepCopy()
+	leftOver.Name, leftOver.Spec.Device = "left-over", "a"
+	w.Routes = append(w.Routes, leftOver)
+	w.succeed(healthy, "a")
+	w.settle(time.Second)
+	g.Expect(w.Routes).To(HaveExactElements(HaveField("Spec.Device", v1alpha1.AllDevices)))
+
+	w.fail(failing, "b", failure.Failure{Class: failure.Overloaded})
+	w.settle(time.Second)
+	g.Expect(w.Routes).To(HaveLen(2))
+	g.Expect(w.route("b", "").Status.Failures).To(BeEquivalentTo(1))
 }

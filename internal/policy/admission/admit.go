@@ -9,47 +9,47 @@ import (
 )
 
 // admit grants runs to the Tasks that may start, tests first, and tells the others why they wait.
-func (p *pass) admit() {
-	queue := p.queue()
-	for fleet := range p.fleets() {
-		queue = p.grantTests(fleet, queue)
+func (c *cycle) admit() {
+	queue := c.queue()
+	for fleet := range c.fleets() {
+		queue = c.grantTests(fleet, queue)
 	}
 
-	waiting := map[*lane]int32{}
-	refusals := map[alike]*refusal{}
+	waiting := map[*routeState]int32{}
+	refusals := map[schedulingKey]*refusal{}
 	for _, req := range queue {
 		if req.task.Status.ActiveBlocker() != nil {
 			continue // it was queued only to serve as a test
 		}
-		if p.grants >= batchSize {
-			p.plan.Partial = true
+		if c.grants >= batchSize {
+			c.plan.Partial = true
 			return
 		}
-		found, refused := p.answer(req, refusals)
+		found, refused := c.offerFor(req, refusals)
 		switch {
 		case found != nil:
-			p.grant(req, found)
+			c.grant(req, found)
 		case req.task.Status.FailoverFrom != "" && refused.noProviderTakesWork():
-			task := p.edit(req.task)
-			policy.CountProviderFailure(task, p.inputs(req.profile))
-			policy.UpdateState(task, p.inputs(req.profile))
+			task := c.edit(req.task)
+			policy.CountProviderFailure(task, c.inputs(req.profile))
+			policy.UpdateState(task, c.inputs(req.profile))
 		default:
-			p.tell(req.task, refused)
+			c.showRefusal(req.task, refused)
 			for _, fleet := range refused.fleets {
 				waiting[fleet]++
 			}
 		}
 	}
-	for fleet := range p.fleets() {
+	for fleet := range c.fleets() {
 		fleet.Status.Waiting = waiting[fleet]
 	}
 }
 
-// queue lists the idle Tasks that nothing of their own holds: by priority, then oldest first.
-func (p *pass) queue() []request {
-	queue := make([]request, 0, len(p.idle))
-	for _, task := range p.idle {
-		prof := p.profiles[task.Spec.Profile]
+// queue lists the idle Tasks that nothing gates: by priority, then oldest first.
+func (c *cycle) queue() []request {
+	queue := make([]request, 0, len(c.idle))
+	for _, task := range c.idle {
+		prof := c.profiles[task.Spec.Profile]
 		if prof == nil {
 			continue
 		}
@@ -57,12 +57,12 @@ func (p *pass) queue() []request {
 			if !prof.Spec.Policy.ResumeParked {
 				continue
 			}
-			if p.routeIsBack(prof, blocker) && p.roomToEdit() {
-				policy.Unblock(p.edit(task), "The route closed again.", p.inputs(prof))
+			if c.routeIsBack(prof, blocker) && c.roomToEdit() {
+				policy.Unblock(c.edit(task), "The route closed again.", c.inputs(prof))
 				continue
 			}
 		}
-		in := p.inputs(prof)
+		in := c.inputs(prof)
 		in.AsTest = true // a parked Task is queued only to serve as one
 		if policy.FirstGate(task, in) == nil {
 			queue = append(queue, request{task: task, profile: prof})
@@ -79,27 +79,27 @@ func (p *pass) queue() []request {
 
 // routeIsBack reports whether one of the profile's routes has closed since a Task was parked. A route that
 // never opened cannot close, so it counts as back once it would have been tested.
-func (p *pass) routeIsBack(prof *profile, blocker *v1alpha1.Blocker) bool {
-	closedSince := func(l *lane) bool { return l.closed() && blocker.CreatedAt.Before(&l.Status.ClosedAt) }
-	return slices.ContainsFunc(prof.fleets, func(fleet *lane) bool {
+func (c *cycle) routeIsBack(prof *profile, blocker *v1alpha1.Blocker) bool {
+	closedSince := func(r *routeState) bool { return r.closed() && blocker.CreatedAt.Before(&r.Status.ClosedAt) }
+	return slices.ContainsFunc(prof.fleets, func(fleet *routeState) bool {
 		if !fleet.closed() || !fleet.inUse {
 			return false
 		}
 		return closedSince(fleet) || slices.ContainsFunc(fleet.devices, closedSince) ||
-			(!slices.ContainsFunc(fleet.restricted, func(l *lane) bool { return !l.closed() }) && p.reached(blocker.CreatedAt.Add(slices.Max(fleet.openFor()))))
+			(!slices.ContainsFunc(fleet.restricted, func(r *routeState) bool { return !r.closed() }) && c.reached(blocker.CreatedAt.Add(slices.Max(fleet.openFor()))))
 	})
 }
 
-// alike is all that a refusal depends on.
-type alike struct {
+// schedulingKey is all that a refusal depends on.
+type schedulingKey struct {
 	profile                    *profile
 	model, failoverFrom, reach string
 	step                       v1alpha1.Step
 	holdsWork                  bool
 }
 
-func (req request) alike() alike {
-	key := alike{profile: req.profile, model: req.task.Spec.Model, failoverFrom: req.task.Status.FailoverFrom, step: policy.NextStep(req.task)}
+func (req request) schedulingKey() schedulingKey {
+	key := schedulingKey{profile: req.profile, model: req.task.Spec.Model, failoverFrom: req.task.Status.FailoverFrom, step: policy.NextStep(req.task)}
 	if reach := req.reach(); reach != nil {
 		encoded, _ := reach.Marshal() // it cannot fail, and is far quicker than String
 		key.reach, key.holdsWork = string(encoded), req.task.Status.Volume.HoldsWork
@@ -107,9 +107,9 @@ func (req request) alike() alike {
 	return key
 }
 
-// answer remembers refusals: within a pass routes only get fuller, so they hold for each Task that is alike.
-func (p *pass) answer(req request, refusals map[alike]*refusal) (*offer, *refusal) {
-	key := req.alike()
+// offerFor remembers refusals: within a cycle routes only get fuller, so one applies to each Task with the same key.
+func (c *cycle) offerFor(req request, refusals map[schedulingKey]*refusal) (*offer, *refusal) {
+	key := req.schedulingKey()
 	if refused := refusals[key]; refused != nil {
 		return nil, refused
 	}
@@ -117,7 +117,7 @@ func (p *pass) answer(req request, refusals map[alike]*refusal) (*offer, *refusa
 	var found *offer
 	refused := req.profile.refusal(req.task)
 	if refused == nil {
-		found, refused = p.firstOffer(req, req.profile.providersFor(req.task))
+		found, refused = c.firstOffer(req, req.profile.providersFor(req.task))
 	}
 	if found == nil && refused == nil { // the list has lost the providers that came later
 		refused = refuse(v1alpha1.ReasonProviderNotFound, "")

@@ -11,14 +11,14 @@ import (
 	"trysail.dev/trysail/internal/policy/placement"
 )
 
-// adjustLimit halves a closed lane's concurrency at a rate limit, and grows it while answers stay clean.
-func (p *pass) adjustLimit(l *lane, waiting int32) {
-	if !l.closed() {
+// adjustLimit halves a closed route's concurrency at a rate limit, and grows it while answers stay clean.
+func (c *cycle) adjustLimit(r *routeState, waiting int32) {
+	if !r.closed() {
 		return
 	}
-	limit, now := &l.Status.Concurrency, metav1.NewTime(p.now)
-	if l.isFleet() && slices.ContainsFunc(l.failures, l.newlyThrottled) {
-		before := l.live + 1 // the throttled run has just left
+	limit, now := &r.Status.Concurrency, metav1.NewTime(c.now)
+	if r.isFleet() && slices.ContainsFunc(r.failures, r.newlyThrottled) {
+		before := r.live + 1 // the throttled run has just left
 		if limit.Limit > 0 {
 			before = min(before, limit.Limit)
 		}
@@ -26,13 +26,13 @@ func (p *pass) adjustLimit(l *lane, waiting int32) {
 		return
 	}
 
-	cleanSince := moment.Latest(limit.ChangedAt.Time, l.lastError)
-	if limit.Limit == 0 || len(l.retrying) > 0 || l.lastAnswer.Before(cleanSince) || !p.reached(cleanSince.Add(l.rules().RampEvery.Value())) {
+	cleanSince := moment.Latest(limit.ChangedAt.Time, r.lastError)
+	if limit.Limit == 0 || len(r.retrying) > 0 || r.lastAnswer.Before(cleanSince) || !c.reached(cleanSince.Add(r.rules().RampEvery.Value())) {
 		return
 	}
 	limit.ChangedAt = now
 	switch {
-	case limit.Limit > l.live+waiting:
+	case limit.Limit > r.live+waiting:
 		limit.Limit = 0
 	case limit.ThrottledAt.IsZero():
 		limit.Limit *= 2
@@ -42,28 +42,28 @@ func (p *pass) adjustLimit(l *lane, waiting int32) {
 }
 
 // newlyThrottled ignores runs granted before the last halving: they were part of the load that caused it.
-func (l *lane) newlyThrottled(run taskRun) bool {
+func (r *routeState) newlyThrottled(run taskRun) bool {
 	return run.ProviderError.Class == string(failure.RateLimited) &&
-		l.Status.Concurrency.ThrottledAt.Before(&run.GrantedAt) && l.Status.ClosedAt.Before(&run.Verdict.At)
+		r.Status.Concurrency.ThrottledAt.Before(&run.GrantedAt) && r.Status.ClosedAt.Before(&run.Verdict.At)
 }
 
-// restrict notes a device lane that does not take every run. A run with no node yet counts against each device it may get.
-func (l *lane) restrict(device *lane) {
-	l.restricted = append(l.restricted, device)
-	for _, run := range l.unplaced {
-		device.expect(run)
+// restrict notes a device route that does not take every run. A run with no node yet counts against each device it may get.
+func (r *routeState) restrict(device *routeState) {
+	r.restricted = append(r.restricted, device)
+	for _, run := range r.unplaced {
+		device.countIfAllowed(run)
 	}
 }
 
-func (l *lane) addUnplaced(run *v1alpha1.Run) {
-	l.unplaced = append(l.unplaced, run)
-	for _, device := range l.restricted {
-		device.expect(run)
+func (r *routeState) addUnplaced(run *v1alpha1.Run) {
+	r.unplaced = append(r.unplaced, run)
+	for _, device := range r.restricted {
+		device.countIfAllowed(run)
 	}
 }
 
-func (l *lane) expect(run *v1alpha1.Run) {
-	if placement.Allows(run.Placement, l.Spec.Device) {
-		l.live++
+func (r *routeState) countIfAllowed(run *v1alpha1.Run) {
+	if placement.Allows(run.Placement, r.Spec.Device) {
+		r.live++
 	}
 }

@@ -18,10 +18,10 @@ import (
 type request struct {
 	task    *v1alpha1.Task
 	profile *profile
-	// test is the HalfOpen lane that the run would test, if any.
-	test *lane
-	// shunned is a device to stay off.
-	shunned string
+	// test is the HalfOpen route that the run would test, if any.
+	test *routeState
+	// avoidDevice is a device to stay off.
+	avoidDevice string
 }
 
 // reach selects the nodes that can mount the Task's volume. It is nil if all can.
@@ -42,10 +42,10 @@ type offer struct {
 }
 
 // firstOffer goes through providers in order.
-func (p *pass) firstOffer(req request, providers []*provider) (*offer, *refusal) {
+func (c *cycle) firstOffer(req request, providers []*provider) (*offer, *refusal) {
 	var refused *refusal
 	for _, pr := range providers {
-		found, r := p.offerOn(req, pr)
+		found, r := c.offerOn(req, pr)
 		if found != nil {
 			return found, nil
 		}
@@ -54,28 +54,28 @@ func (p *pass) firstOffer(req request, providers []*provider) (*offer, *refusal)
 	return nil, refused
 }
 
-func (p *pass) offerOn(req request, pr *provider) (*offer, *refusal) {
+func (c *cycle) offerOn(req request, pr *provider) (*offer, *refusal) {
 	if pr.missing() {
 		return nil, refuse(v1alpha1.ReasonProviderNotFound,
 			fmt.Sprintf("Provider %q does not exist in this namespace. The Task starts once it does.", pr.name))
 	}
 	mayDropVolume := req.reach() != nil && !req.task.Status.Volume.HoldsWork && req.task.Status.LiveRun() == nil
-	found, refused := p.offerWithin(req, pr, req.reach(), !mayDropVolume)
+	found, refused := c.offerWithin(req, pr, req.reach(), !mayDropVolume)
 	if found == nil && mayDropVolume {
-		if found, refused = p.offerWithin(req, pr, nil, true); found != nil {
+		if found, refused = c.offerWithin(req, pr, nil, true); found != nil {
 			found.dropsVolume = true
 		}
 	}
 	if found != nil && pr.object != nil && pr.object.Spec.MaxConcurrentRuns > 0 && pr.live >= pr.object.Spec.MaxConcurrentRuns {
 		return nil, refuse(v1alpha1.ReasonConcurrencyLimit,
-			fmt.Sprintf("Waiting for its turn: Provider %q allows %d runs at once.", pr.name, pr.object.Spec.MaxConcurrentRuns), p.fleetOf(&found.run))
+			fmt.Sprintf("Waiting for its turn: Provider %q allows %d runs at once.", pr.name, pr.object.Spec.MaxConcurrentRuns), c.fleetOf(&found.run))
 	}
 	return found, refused
 }
 
 // offerWithin picks the least loaded group that takes the run. If no node at all is within reach,
 // the pod may be created anyway, for an autoscaler to see.
-func (p *pass) offerWithin(req request, pr *provider, reach *corev1.NodeSelector, mayScaleUp bool) (best *offer, refused *refusal) {
+func (c *cycle) offerWithin(req request, pr *provider, reach *corev1.NodeSelector, mayScaleUp bool) (best *offer, refused *refusal) {
 	hasNodes := false
 	for _, g := range req.profile.groups {
 		nodes := g.Within(reach)
@@ -83,7 +83,7 @@ func (p *pass) offerWithin(req request, pr *provider, reach *corev1.NodeSelector
 			continue
 		}
 		hasNodes = true
-		found, r := p.offerIn(req, pr, g, nodes)
+		found, r := c.offerIn(req, pr, g, nodes)
 		if last := req.task.Status.LastRun(); found != nil && last != nil && last.Device == "" && slices.Equal(last.EnvFrom, g.EnvFrom) {
 			found.load = math.Inf(1) // its last pod got no node there
 		}
@@ -99,30 +99,30 @@ func (p *pass) offerWithin(req request, pr *provider, reach *corev1.NodeSelector
 		return nil, refused
 	}
 	if i := slices.IndexFunc(req.profile.groups, func(g *group) bool { return g.ScalesUp }); i >= 0 && mayScaleUp {
-		return p.offerIn(req, pr, req.profile.groups[i], nil)
+		return c.offerIn(req, pr, req.profile.groups[i], nil)
 	}
 	return nil, refuse(v1alpha1.ReasonUnschedulable, "No device that the profile allows takes runs; see kubectl get devices.")
 }
 
 // offerIn gives neither an offer nor a refusal if the group has no part in the requested test.
-func (p *pass) offerIn(req request, pr *provider, g *group, nodes []*corev1.Node) (*offer, *refusal) {
+func (c *cycle) offerIn(req request, pr *provider, g *group, nodes []*corev1.Node) (*offer, *refusal) {
 	found := &offer{run: v1alpha1.Run{Provider: pr.name, Profile: req.profile.Name, EnvFrom: g.EnvFrom}}
-	way, callsModel := g.paths[pr]
+	path, callsModel := g.paths[pr]
 	if !callsModel {
 		found.run.Placement, found.load = g.Avoiding(nil), load(g, len(nodes))
 		return found, nil
 	}
 
-	fleet := way.fleet
-	models, resetAt := p.usableModels(way.subscription, modelsOf(req.task, req.profile))
+	fleet := path.fleet
+	models, resetAt := c.usableModels(path.subscription, modelsOf(req.task, req.profile))
 	if len(models) == 0 {
 		return nil, usageLimited(fleet, resetAt)
 	}
-	found.run.Route, found.run.Subscription, found.run.Models = fleet.Spec.Route, way.subscription, models
+	found.run.Route, found.run.Subscription, found.run.Models = fleet.Spec.Route, path.subscription, models
 
 	switch {
 	case req.test == nil:
-		if r := p.fleetRefusal(fleet); r != nil {
+		if r := c.fleetRefusal(fleet); r != nil {
 			return nil, r
 		}
 	case req.test == fleet:
@@ -148,11 +148,11 @@ func modelsOf(task *v1alpha1.Task, prof *profile) []string {
 	return route.Models(cmp.Or(task.Spec.Model, prof.Spec.Model), prof.Spec.FallbackModels)
 }
 
-func (p *pass) fleetRefusal(fleet *lane) *refusal {
+func (c *cycle) fleetRefusal(fleet *routeState) *refusal {
 	if !fleet.closed() {
 		return unavailable(fleet, fleet.Status.LastError)
 	}
-	if cause := p.suspect(fleet); cause != nil {
+	if cause := c.sustainedError(fleet); cause != nil {
 		return unavailable(fleet, cause)
 	}
 	if fleet.full() {
@@ -162,7 +162,7 @@ func (p *pass) fleetRefusal(fleet *lane) *refusal {
 }
 
 // avoidDevices names the devices that the run must stay off, counts the nodes that remain, and says why the others do not.
-func avoidDevices(req request, fleet *lane, nodes []*corev1.Node) (avoided []string, free int, refused *refusal) {
+func avoidDevices(req request, fleet *routeState, nodes []*corev1.Node) (avoided []string, free int, refused *refusal) {
 	free = len(nodes)
 	avoid := func(name string) bool {
 		avoided = append(avoided, name)
@@ -172,7 +172,7 @@ func avoidDevices(req request, fleet *lane, nodes []*corev1.Node) (avoided []str
 		free--
 		return true
 	}
-	var down, full *lane
+	var down, full *routeState
 	for _, device := range fleet.restricted {
 		switch {
 		case req.test == fleet && (device.Status.State != v1alpha1.Open || fleet.sameOutage(device)):
@@ -186,8 +186,8 @@ func avoidDevices(req request, fleet *lane, nodes []*corev1.Node) (avoided []str
 			}
 		}
 	}
-	if req.shunned != "" && !slices.Contains(avoided, req.shunned) {
-		avoid(req.shunned)
+	if req.avoidDevice != "" && !slices.Contains(avoided, req.avoidDevice) {
+		avoid(req.avoidDevice)
 	}
 
 	switch {
@@ -201,13 +201,13 @@ func avoidDevices(req request, fleet *lane, nodes []*corev1.Node) (avoided []str
 }
 
 // grant gives the Task the offered run.
-func (p *pass) grant(req request, found *offer) {
-	task := p.edit(req.task)
+func (c *cycle) grant(req request, found *offer) {
+	task := c.edit(req.task)
 	if found.dropsVolume {
 		task.Status.Volume = nil
 	}
 	found.run.SpendLimit = req.profile.spendLimit(task)
-	policy.Grant(task, req.profile.AgentProfile, found.run, p.now)
-	p.countLive(task.Status.LiveRun())
-	p.grants++
+	policy.Grant(task, req.profile.AgentProfile, found.run, c.now)
+	c.countLive(task.Status.LiveRun())
+	c.grants++
 }

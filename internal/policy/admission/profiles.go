@@ -23,8 +23,8 @@ type profile struct {
 	groups  []*group
 	// providers is its list in order, or one nameless entry when env decides the route.
 	providers []*provider
-	// fleets holds its fleet-wide lanes.
-	fleets []*lane
+	// fleets holds its fleet-wide routes.
+	fleets []*routeState
 	live   int32
 	// dayLeft is what remains of the daily budget, if there is one.
 	dayLeft *pricing.USD
@@ -50,45 +50,45 @@ type group struct {
 
 // path is where the requests of a run go, given its group and provider.
 type path struct {
-	fleet        *lane
+	fleet        *routeState
 	subscription string
 }
 
 // noProvider stands for runs that call no model of ours: pushes, and other programs.
 var noProvider = []*provider{{}}
 
-func (p *pass) readProfiles() {
-	p.providers = map[string]*provider{}
-	for _, object := range p.world.Providers {
-		p.providers[object.Name] = &provider{name: object.Name, object: object}
+func (c *cycle) readProfiles() {
+	c.providers = map[string]*provider{}
+	for _, object := range c.world.Providers {
+		c.providers[object.Name] = &provider{name: object.Name, object: object}
 	}
-	p.lanes, p.stored = map[v1alpha1.RouteHealthSpec]*lane{}, map[v1alpha1.RouteHealthSpec]*v1alpha1.RouteHealth{}
-	for _, stored := range p.world.Routes {
+	c.routes, c.stored = map[v1alpha1.RouteHealthSpec]*routeState{}, map[v1alpha1.RouteHealthSpec]*v1alpha1.RouteHealth{}
+	for _, stored := range c.world.Routes {
 		if stored.Spec.Gateway == "" {
-			p.stored[stored.Spec] = stored
+			c.stored[stored.Spec] = stored
 		}
 	}
-	p.profiles = map[string]*profile{}
-	for _, object := range p.world.Profiles {
-		p.profiles[object.Name] = p.readProfile(object)
+	c.profiles = map[string]*profile{}
+	for _, object := range c.world.Profiles {
+		c.profiles[object.Name] = c.readProfile(object)
 	}
-	for _, stored := range p.world.Routes {
-		if stored.Spec.Gateway == "" && p.lane(stored.Spec) == nil {
-			p.plan.Stale = append(p.plan.Stale, stored)
+	for _, stored := range c.world.Routes {
+		if stored.Spec.Gateway == "" && c.deviceRoute(stored.Spec) == nil {
+			c.plan.Stale = append(c.plan.Stale, stored)
 		}
 	}
 }
 
-func (p *pass) readProfile(object *v1alpha1.AgentProfile) *profile {
+func (c *cycle) readProfile(object *v1alpha1.AgentProfile) *profile {
 	template, err := podspec.Template(object)
 	prof := &profile{AgentProfile: object, problem: err}
-	for _, g := range placement.Groups(p.world.Nodes, p.world.Devices, &template.Spec) {
+	for _, g := range placement.Groups(c.world.Nodes, c.world.Devices, &template.Spec) {
 		prof.groups = append(prof.groups, &group{Group: g, paths: map[*provider]path{}})
 	}
 	if limit := object.Spec.Budget.PerDay; limit != "" {
-		prof.dayLeft = new(ledger.Amount(limit) - policy.SpentToday(object, p.world.Tasks, p.now))
-		_, midnight := v1alpha1.PeriodDay.Bounds(p.now)
-		p.plan.Alarm.Set(midnight)
+		prof.dayLeft = new(ledger.Amount(limit) - policy.SpentToday(object, c.world.Tasks, c.now))
+		_, midnight := v1alpha1.PeriodDay.Bounds(c.now)
+		c.plan.Alarm.Set(midnight)
 	}
 	if object.Spec.Harness == v1alpha1.HarnessOther {
 		prof.providers = noProvider
@@ -96,7 +96,7 @@ func (p *pass) readProfile(object *v1alpha1.AgentProfile) *profile {
 	}
 
 	for _, name := range object.Spec.Providers {
-		prof.providers = append(prof.providers, cmp.Or(p.providers[name], &provider{name: name}))
+		prof.providers = append(prof.providers, cmp.Or(c.providers[name], &provider{name: name}))
 	}
 	if len(prof.providers) == 0 {
 		prof.providers = []*provider{{}}
@@ -105,14 +105,14 @@ func (p *pass) readProfile(object *v1alpha1.AgentProfile) *profile {
 	for _, pr := range prof.providers {
 		for _, g := range prof.groups {
 			if !pr.missing() {
-				p.addPath(prof, pr, g, len(g.Nodes) > 0 || (g.ScalesUp && !hasNodes))
+				c.addPath(prof, pr, g, len(g.Nodes) > 0 || (g.ScalesUp && !hasNodes))
 			}
 		}
 	}
 	return prof
 }
 
-func (p *pass) addPath(prof *profile, pr *provider, g *group, inUse bool) {
+func (c *cycle) addPath(prof *profile, pr *provider, g *group, inUse bool) {
 	launch := route.Launch{DeviceEnv: g.Env, ProfileEnv: prof.Spec.Env, Provider: pr.object}
 	spec := v1alpha1.RouteHealthSpec{Profile: prof.Name, Device: v1alpha1.AllDevices, Provider: pr.name}
 	subscription := route.Subscription(launch)
@@ -126,9 +126,9 @@ func (p *pass) addPath(prof *profile, pr *provider, g *group, inUse bool) {
 		}
 	}
 
-	fleet := p.lanes[spec]
+	fleet := c.routes[spec]
 	if fleet == nil {
-		fleet = p.addLane(spec, prof)
+		fleet = c.addRoute(spec, prof)
 		prof.fleets = append(prof.fleets, fleet)
 	}
 	fleet.inUse = fleet.inUse || inUse

@@ -12,28 +12,28 @@ import (
 	"trysail.dev/trysail/internal/policy"
 )
 
-// refusal is why a Task gets no run now. Its message holds nothing that changes
+// refusal is why a Task gets no run now. Its message has nothing that changes
 // while the cause lasts, so that thousands of waiting Tasks cost no writes.
 type refusal struct {
 	reason, message, startRefusal string
 	resetAt                       time.Time
 	// fleets holds the routes that the Task waits for.
-	fleets []*lane
+	fleets []*routeState
 }
 
-// soonestOver orders the reasons by which is worth telling: the one that is likely to end first.
-var soonestOver = []string{
+// reasonsByLikelyEnd orders the reasons by which is worth telling: the one that is likely to end first.
+var reasonsByLikelyEnd = []string{
 	v1alpha1.ReasonConcurrencyLimit,
 	v1alpha1.ReasonAIProviderUnavailable,
 	v1alpha1.ReasonUsageLimit,
 	v1alpha1.ReasonProviderNotFound,
 }
 
-func refuse(reason, message string, fleets ...*lane) *refusal {
+func refuse(reason, message string, fleets ...*routeState) *refusal {
 	return &refusal{reason: reason, message: message, fleets: fleets}
 }
 
-func unavailable(fleet *lane, cause *v1alpha1.Failure) *refusal {
+func unavailable(fleet *routeState, cause *v1alpha1.Failure) *refusal {
 	r := refuse(v1alpha1.ReasonAIProviderUnavailable, "Waiting for the route to recover, at no cost in attempts; see kubectl get routehealth.", fleet)
 	if cause != nil {
 		r.startRefusal = policy.StartRefusal(fleet.Spec.Route, cause.Class)
@@ -42,12 +42,12 @@ func unavailable(fleet *lane, cause *v1alpha1.Failure) *refusal {
 	return r
 }
 
-func throttled(fleet *lane) *refusal {
+func throttled(fleet *routeState) *refusal {
 	return refuse(v1alpha1.ReasonConcurrencyLimit,
 		fmt.Sprintf("Waiting for its turn: %s takes more runs as its answers stay clean.", policy.RouteName(fleet.Spec.Route, fleet.Spec.Provider)), fleet)
 }
 
-func usageLimited(fleet *lane, resetAt time.Time) *refusal {
+func usageLimited(fleet *routeState, resetAt time.Time) *refusal {
 	r := refuse(v1alpha1.ReasonUsageLimit, "", fleet)
 	r.startRefusal, r.resetAt = policy.StartRefusal(fleet.Spec.Route, string(failure.QuotaExhausted)), resetAt
 	r.message = fmt.Sprintf("%s The subscription's allowance returns at %s; no attempt is spent.", r.startRefusal, policy.Timestamp(resetAt))
@@ -63,7 +63,7 @@ func (r *refusal) or(other *refusal) *refusal {
 		return r
 	}
 	merged := *r
-	rank, otherRank := slices.Index(soonestOver, r.reason), slices.Index(soonestOver, other.reason)
+	rank, otherRank := slices.Index(reasonsByLikelyEnd, r.reason), slices.Index(reasonsByLikelyEnd, other.reason)
 	if otherRank < rank || (otherRank == rank && other.resetAt.Before(r.resetAt)) {
 		merged = *other
 	}
@@ -77,7 +77,7 @@ func (r *refusal) or(other *refusal) *refusal {
 }
 
 // noProviderTakesWork tells a refusal by every provider from a wait for room or money.
-func (r *refusal) noProviderTakesWork() bool { return slices.Index(soonestOver, r.reason) > 0 }
+func (r *refusal) noProviderTakesWork() bool { return slices.Index(reasonsByLikelyEnd, r.reason) > 0 }
 
 func (r *refusal) state() policy.State {
 	phase := v1alpha1.PhasePending
@@ -87,14 +87,14 @@ func (r *refusal) state() policy.State {
 	return policy.State{Phase: phase, Reason: r.reason, Message: r.message}
 }
 
-// tell shows the refusal on the Task, unless it already does.
-func (p *pass) tell(task *v1alpha1.Task, r *refusal) {
+// showRefusal shows the refusal on the Task, unless it already does.
+func (c *cycle) showRefusal(task *v1alpha1.Task, r *refusal) {
 	shown := policy.StateOf(task) == r.state() && task.Status.ObservedGeneration == task.Generation
-	if shown || !p.roomToEdit() {
+	if shown || !c.roomToEdit() {
 		return
 	}
-	task = p.edit(task)
+	task = c.edit(task)
 	task.Status.StartRefusal = r.startRefusal
 	task.Status.NextAttemptAt, task.Status.UsageResetAt = metav1.Time{}, metav1.NewTime(r.resetAt)
-	policy.SetState(task, r.state(), p.now)
+	policy.SetState(task, r.state(), c.now)
 }

@@ -11,9 +11,9 @@ import (
 )
 
 // updateUsageLimits records the subscription limits that runs have met, and drops those that have reset.
-func (p *pass) updateUsageLimits() {
-	p.usageLimits = map[string][]v1alpha1.UsageLimit{}
-	for fleet := range p.fleets() {
+func (c *cycle) updateUsageLimits() {
+	c.usageLimits = map[string][]v1alpha1.UsageLimit{}
+	for fleet := range c.fleets() {
 		status := &fleet.Status
 		limits := status.UsageLimits
 		for _, run := range fleet.limited {
@@ -21,15 +21,15 @@ func (p *pass) updateUsageLimits() {
 				limits = append(limits, v1alpha1.UsageLimit{Subscription: run.Subscription, Window: met.Window, Family: met.Family, ResetAt: met.ResetAt})
 			}
 		}
-		status.UsageLimits = slices.DeleteFunc(latestOfEach(limits), func(l v1alpha1.UsageLimit) bool { return p.reached(l.ResetAt.Time) })
+		status.UsageLimits = slices.DeleteFunc(latestOfEach(limits), func(l v1alpha1.UsageLimit) bool { return c.reached(l.ResetAt.Time) })
 		for _, limit := range status.UsageLimits {
-			p.usageLimits[limit.Subscription] = append(p.usageLimits[limit.Subscription], limit)
+			c.usageLimits[limit.Subscription] = append(c.usageLimits[limit.Subscription], limit)
 		}
 
 		if fleet.allowance != nil {
 			status.Allowance = fleet.allowance.Allowance
 		}
-		if a := status.Allowance; a != nil && !a.ResetAt.IsZero() && p.reached(a.ResetAt.Time) {
+		if a := status.Allowance; a != nil && !a.ResetAt.IsZero() && c.reached(a.ResetAt.Time) {
 			status.Allowance = nil
 		}
 	}
@@ -47,10 +47,10 @@ func latestOfEach(limits []v1alpha1.UsageLimit) []v1alpha1.UsageLimit {
 }
 
 // usableModels drops the models whose allowance on a subscription is spent. If none is left, it says when one returns.
-func (p *pass) usableModels(subscription string, models []string) (usable []string, resetAt time.Time) {
+func (c *cycle) usableModels(subscription string, models []string) (usable []string, resetAt time.Time) {
 	for _, model := range models {
 		var spentUntil time.Time
-		for _, limit := range p.usageLimits[subscription] {
+		for _, limit := range c.usageLimits[subscription] {
 			if limit.Family == "" || limit.Family == pricing.Family(model) {
 				spentUntil = moment.Latest(spentUntil, limit.ResetAt.Time)
 			}

@@ -33,6 +33,7 @@ type world struct {
 
 func newWorld(t *testing.T, devices []string, providers ...string) *world {
 	w := &world{t: t, now: start, byName: map[string]*v1alpha1.Task{}}
+	w.Lookup = w.task
 	w.Profiles = []*v1alpha1.AgentProfile{{
 		ObjectMeta: metav1.ObjectMeta{Name: "default"},
 		Spec:       v1alpha1.AgentProfileSpec{Model: "claude-sonnet-4-6", Providers: providers, Policy: v1alpha1.DefaultPolicy()},

@@ -35,7 +35,7 @@ func Groups(nodes []*corev1.Node, devices []*v1alpha1.Device, pod *corev1.PodSpe
 	pools := slices.DeleteFunc(slices.Clone(devices), func(d *v1alpha1.Device) bool { return d.Spec.Pool == nil })
 	groups := poolGroups(pools)
 	groupFor := func(labels map[string]string) (group *Group, schedulable bool) {
-		if i := slices.IndexFunc(pools, func(d *v1alpha1.Device) bool { return d.Spec.Pool.Holds(labels) }); i >= 0 {
+		if i := slices.IndexFunc(pools, func(d *v1alpha1.Device) bool { return d.Spec.Pool.Contains(labels) }); i >= 0 {
 			return groups[i], !pools[i].Spec.Unschedulable
 		}
 		return groups[len(pools)], true

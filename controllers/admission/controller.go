@@ -1,6 +1,7 @@
-// Package routehealth keeps the breakers and, because every start depends on them, is the admitter.
+// Package admission starts every run. It carries out what internal/policy/admission decides: first it writes the
+// RouteHealths, then each granted run to its Task, whose own controller creates the pod.
 // It takes one namespace at a time, in one goroutine, in the leader.
-package routehealth
+package admission
 
 import (
 	"cmp"
@@ -9,7 +10,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -30,10 +30,7 @@ import (
 // +kubebuilder:rbac:groups=trysail.dev,resources=routehealths,verbs=get;list;watch;create;delete
 // +kubebuilder:rbac:groups=trysail.dev,resources=routehealths/status,verbs=patch
 
-// writers is how many of one decision's writes are in flight at once.
-const writers = 16
-
-// Reconciler reconciles the RouteHealths and starts of the namespace that a request names.
+// Reconciler reconciles whole namespaces, so its requests have no name.
 type Reconciler struct {
 	Client   client.Client
 	Tasks    *store.Tasks
@@ -46,14 +43,17 @@ type Reconciler struct {
 
 // SetupWithManager starts the controller.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
+	if err := mgr.GetFieldIndexer().IndexField(context.Background(), &v1alpha1.Task{}, finishIndex, finishKeys); err != nil {
+		return err
+	}
 	r.routes = store.New(r.Client, &v1alpha1.RouteHealthList{}, func(route *v1alpha1.RouteHealth) any { return route.Status })
-	itsNamespace := watch.CoalescedBy(r.pace.gathering, func(_ context.Context, changed client.Object) []ctrl.Request {
-		return []ctrl.Request{{NamespacedName: types.NamespacedName{Name: changed.GetNamespace()}}}
+	itsNamespace := watch.CoalescedBy(r.pace.delay, func(_ context.Context, changed client.Object) []ctrl.Request {
+		return []ctrl.Request{{NamespacedName: types.NamespacedName{Namespace: changed.GetNamespace()}}}
 	})
-	everyNamespace := watch.CoalescedBy(r.pace.gathering, r.namespacesInUse)
+	everyNamespace := watch.CoalescedBy(r.pace.delay, r.namespacesInUse)
 
 	return ctrl.NewControllerManagedBy(mgr).
-		Named("routehealth").
+		Named("admission").
 		Watches(&v1alpha1.RouteHealth{}, itsNamespace).
 		Watches(&v1alpha1.Task{}, itsNamespace).
 		Watches(&v1alpha1.AgentProfile{}, itsNamespace).
@@ -68,27 +68,28 @@ func (r *Reconciler) namespacesInUse(ctx context.Context, _ client.Object) []ctr
 	profiles, err := store.List[*v1alpha1.AgentProfile](ctx, r.Client, &v1alpha1.AgentProfileList{})
 	namespaces := sets.New[ctrl.Request]()
 	for _, profile := range watch.Requests(ctx, profiles, err) {
-		namespaces.Insert(ctrl.Request{NamespacedName: types.NamespacedName{Name: profile.Namespace}})
+		namespaces.Insert(ctrl.Request{NamespacedName: types.NamespacedName{Namespace: profile.Namespace}})
 	}
 	return namespaces.UnsortedList()
 }
 
 // Reconcile reads a namespace, decides, and writes the breakers before the grants that follow from them.
 func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
-	world, err := r.read(ctx, req.Name)
+	now := r.Clock.Now()
+	world, err := r.read(ctx, req.Namespace, now)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	r.pace.note(req, len(world.Tasks))
-	plan := admission.Decide(world, r.Clock.Now())
+	plan := admission.Decide(world, now)
+	r.pace.record(req, plan.Unfinished)
 
-	err = inParallel(plan.Routes, func(route *v1alpha1.RouteHealth) error { return r.writeRoute(ctx, route, world.Routes) })
+	err = store.InParallel(plan.Routes, func(route *v1alpha1.RouteHealth) error { return r.writeRoute(ctx, route, world.Routes) })
 	if err != nil {
 		return watch.Result(0, err)
 	}
 	err = errors.Join(
-		inParallel(plan.Tasks, func(task *v1alpha1.Task) error { return r.writeTask(ctx, task) }),
-		inParallel(plan.Stale, func(route *v1alpha1.RouteHealth) error {
+		store.InParallel(plan.Tasks, func(task *v1alpha1.Task) error { return r.writeTask(ctx, task) }),
+		store.InParallel(plan.Stale, func(route *v1alpha1.RouteHealth) error {
 			return client.IgnoreNotFound(r.Client.Delete(ctx, route.DeepCopy()))
 		}),
 	)
@@ -96,24 +97,6 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		return watch.Result(time.Millisecond, err)
 	}
 	return watch.Result(plan.Alarm.In(r.Clock.Now()), err)
-}
-
-func (r *Reconciler) read(ctx context.Context, namespace string) (admission.World, error) {
-	world := admission.World{Namespace: namespace}
-	var errs [6]error
-	world.Tasks, errs[0] = r.Tasks.List(ctx, namespace)
-	world.Routes, errs[1] = r.routes.List(ctx, namespace)
-	world.Profiles, errs[2] = listByName[*v1alpha1.AgentProfile](ctx, r.Client, &v1alpha1.AgentProfileList{}, namespace)
-	world.Providers, errs[3] = listByName[*v1alpha1.Provider](ctx, r.Client, &v1alpha1.ProviderList{}, namespace)
-	world.Nodes, errs[4] = listByName[*corev1.Node](ctx, r.Client, &corev1.NodeList{}, "")
-	world.Devices, errs[5] = listByName[*v1alpha1.Device](ctx, r.Client, &v1alpha1.DeviceList{}, "")
-	return world, errors.Join(errs[:]...)
-}
-
-func listByName[P client.Object](ctx context.Context, reader client.Reader, list client.ObjectList, namespace string) ([]P, error) {
-	objects, err := store.List[P](ctx, reader, list, client.InNamespace(namespace))
-	slices.SortFunc(objects, func(a, b P) int { return cmp.Compare(a.GetName(), b.GetName()) })
-	return objects, err
 }
 
 func (r *Reconciler) writeRoute(ctx context.Context, route *v1alpha1.RouteHealth, stored []*v1alpha1.RouteHealth) error {
@@ -142,14 +125,4 @@ func (r *Reconciler) writeTask(ctx context.Context, task *v1alpha1.Task) error {
 		taskcontroller.RecordPhase(r.Recorder, task) // the admitter edits no Task that was Blocked already
 	}
 	return err
-}
-
-// inParallel tries every item, and returns the first error.
-func inParallel[T any](items []T, write func(T) error) error {
-	var group errgroup.Group
-	group.SetLimit(writers)
-	for _, item := range items {
-		group.Go(func() error { return write(item) })
-	}
-	return group.Wait()
 }

@@ -1,4 +1,4 @@
-package routehealth
+package admission
 
 import (
 	corev1 "k8s.io/api/core/v1"
