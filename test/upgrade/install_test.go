@@ -19,7 +19,8 @@ import (
 
 const partOfTrysail = "app.kubernetes.io/part-of=trysail"
 
-// installWithHelm installs or upgrades as docs/install.md says.
+// installWithHelm installs or upgrades as docs/install.md says. The chart holds no namespace, so this gives it
+// the Pod Security level of config/default: last, once the pods that needed the old level are replaced.
 func installWithHelm(v version) {
 	GinkgoHelper()
 	namespace := &corev1.Namespace{}
