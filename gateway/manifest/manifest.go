@@ -39,7 +39,7 @@ type Set struct {
 	seen    map[string]bool
 }
 
-// Load reads the manifests in the files. It passes over the kinds that a gateway has no use for.
+// Load reads the manifests in the files. It skips the kinds that a gateway has no use for.
 func Load(paths ...string) (*Set, error) {
 	set := &Set{Providers: map[string]*v1alpha1.Provider{}, secrets: map[string]*corev1.Secret{}, seen: map[string]bool{}}
 	for _, path := range paths {
@@ -129,22 +129,22 @@ func (s *Set) addObject(head *envelope, object []byte) error {
 	switch head.Kind {
 	case "Secret":
 		s.secrets[name] = &corev1.Secret{}
-		return errors.Join(s.claim(head), decode(object, s.secrets[name]))
+		return errors.Join(s.checkName(head), decode(object, s.secrets[name]))
 	case "Provider":
 		s.Providers[name] = &v1alpha1.Provider{}
-		return errors.Join(s.claim(head), admit(head, object, s.Providers[name]))
+		return errors.Join(s.checkName(head), decodeCustomResource(head, object, s.Providers[name]))
 	case "VirtualKey":
 		key := &v1alpha1.VirtualKey{}
 		s.Keys = append(s.Keys, key)
-		return errors.Join(s.claim(head), admit(head, object, key))
+		return errors.Join(s.checkName(head), decodeCustomResource(head, object, key))
 	case "ModelGateway":
 		if s.Gateway != nil {
 			return fmt.Errorf("one process serves one ModelGateway, and %q came first", s.Gateway.Name)
 		}
 		s.Gateway = &v1alpha1.ModelGateway{}
-		return errors.Join(s.claim(head), admit(head, object, s.Gateway))
+		return errors.Join(s.checkName(head), decodeCustomResource(head, object, s.Gateway))
 	}
-	// A misspelt VirtualKey must not pass for a kind that is none of our business.
+	// A misspelt VirtualKey must not be skipped like an unrelated kind.
 	ours := strings.HasPrefix(head.APIVersion, v1alpha1.GroupVersion.Group+"/")
 	if ours && !slices.Contains([]string{"AgentProfile", "Task", "Device", "RouteHealth"}, head.Kind) {
 		return errors.New("there is no such kind")
@@ -152,7 +152,7 @@ func (s *Set) addObject(head *envelope, object []byte) error {
 	return nil
 }
 
-func (s *Set) claim(head *envelope) error {
+func (s *Set) checkName(head *envelope) error {
 	id := head.Kind + "/" + head.Metadata.Name
 	switch {
 	case head.Metadata.Name == "":

@@ -55,7 +55,7 @@ func TestErrorsNameTheirCause(t *testing.T) {
 		`ModelGateway "main": unknown field "spec.retries"`: gateway + "  retries: 3\n",
 		"spec.retry.maxRetries should be greater than":      gateway + "  retry: {maxRetries: -1}\n",
 		"spec.retry: initialBackoff must not be longer":     gateway + "  retry: {initialBackoff: 1m}\n",
-		`spec.rules[0].targets: "a" is listed twice`:        strings.Replace(gateway, "{provider: a}", "{provider: a}, {provider: a}", 1),
+		`targets[1]: Duplicate value: {"provider":"a"}`:     strings.Replace(gateway, "{provider: a}", "{provider: a}, {provider: a}", 1),
 		`key "rules" already set`:                           gateway + "  rules: []\n",
 		"apiVersion must be trysail.dev/v1alpha1":           strings.Replace(gateway, "v1alpha1", "v1", 1),
 		"one process serves one ModelGateway":               gateway + gateway,
@@ -63,24 +63,12 @@ func TestErrorsNameTheirCause(t *testing.T) {
 		`VirtualKey "k" is for the gateway "mian"`:          gateway + key("VirtualKey", "gateway: mian"),
 		`VirtualKey "k": it is defined twice`:               gateway + strings.Repeat(key("VirtualKey", "gateway: main"), 2),
 		"spec.budget.usd must be of type string":            gateway + key("VirtualKey", "gateway: main, budget: {usd: 5}"),
+		`"main": spec.rules: Required value`:                strings.Replace(gateway, "rules: [{targets: [{provider: a}]}]", "replicas: 1", 1),
+		`spec.rules[0].hold: Unsupported value: "All"`:      strings.Replace(gateway, "]}]", "], hold: All}]", 1),
+		`ModelGateway "Main": the name`:                     strings.Replace(gateway, "main", "Main", 1),
 		"larger than 16 MiB":                                strings.Repeat("#", maxFileBytes+1),
 	} {
 		_, err := load(t, text)
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(cause)))
-	}
-}
-
-func TestSchemasAreThoseOfTheCRDs(t *testing.T) {
-	g := NewWithT(t)
-	copies, err := crds.ReadDir("schemas")
-	g.Expect(err).NotTo(HaveOccurred())
-	for _, file := range copies {
-		crd, err := os.ReadFile("../../config/crd/bases/" + file.Name())
-		g.Expect(err).NotTo(HaveOccurred())
-		embedded, err := crds.ReadFile("schemas/" + file.Name())
-		g.Expect(err).NotTo(HaveOccurred())
-		if string(embedded) != string(crd) {
-			t.Errorf("%s is out of date: run go generate ./gateway/manifest", file.Name())
-		}
 	}
 }

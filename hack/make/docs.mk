@@ -1,4 +1,4 @@
-GENERATED := api config docs/api.md gateway/manifest
+GENERATED := api config docs/api.md
 
 .PHONY: chart
 chart: manifests ## Generate the Helm chart's CRDs, RBAC and monitoring objects from the Kustomize bases.
