@@ -61,7 +61,10 @@ func (r *rig) throughGateway(more ...string) []string {
 }
 
 func TestClaudeCodeFinishesThroughEveryFault(t *testing.T) {
-	r := start(t, "rules: [{targets: [{provider: a}], fallbacks: [bedrock, vertex], hold: Response}], timeouts: {firstByte: 2s, idle: 2s, ping: 500ms}")
+	r := newRig(t)
+	r.options.Clock = nil // Claude Code runs in real time.
+	r.write("rules: [{targets: [{provider: a}], fallbacks: [bedrock, vertex], hold: Response}], timeouts: {firstByte: 2s, idle: 2s, ping: 500ms}")
+	r.serve()
 	r.fake.Configure("", fake.Options{})
 	faults := []fake.Rule{
 		{Fault: fake.Throttled}, {Fault: fake.Overloaded}, {Fault: fake.InternalError}, {Fault: fake.BadGateway}, {Fault: fake.ConnectionReset},

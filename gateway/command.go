@@ -69,7 +69,7 @@ type SpendFile string
 
 // Sync implements Store.
 func (f SpendFile) Sync(_ context.Context, p *proxy.Proxy) error {
-	return p.Accounts.SyncFile(string(f), time.Now())
+	return p.Accounts.SyncFile(string(f), p.Clock.Now())
 }
 
 // Interval implements Store.

@@ -93,9 +93,18 @@ func TestTargetThatHadNoTurnIsTriedLast(t *testing.T) {
 func TestRetryWaitsAsLongAsTheProviderAsks(t *testing.T) {
 	r := start(t, onlyA+", retry: {initialBackoff: 1ms, maxBackoff: 5s}")
 	r.fake.SetFaults(fake.Rule{Fault: fake.Throttled, Count: 1, Header: http.Header{"Retry-After-Ms": {"120"}}})
+	before := r.clock.Now()
 	r.Expect(r.send(plain).status).To(Equal(200))
-	log := r.fake.Requests(fake.Filter{})
-	r.Expect(log[1].Time.Sub(log[0].Time)).To(BeNumerically(">=", 120*time.Millisecond))
+	r.Expect(r.clock.Since(before)).To(Equal(120 * time.Millisecond))
+}
+
+func TestBackoffDoublesAndAFallbackNeedsNone(t *testing.T) {
+	r := start(t, aThenB+", retry: {}")
+	r.fake.SetFaults(fake.Rule{Upstream: "a", Fault: fake.Overloaded})
+	before := r.clock.Now()
+	r.Expect(r.send(plain).provider()).To(Equal("b"))
+	const least = (500 + 1000 + 2000) * time.Millisecond
+	r.Expect(r.clock.Since(before)).To(And(BeNumerically(">=", least), BeNumerically("<=", least*5/4)))
 }
 
 func TestFinalErrorKeepsItsClass(t *testing.T) {
@@ -133,7 +142,7 @@ func TestFinalErrorIsTheOneLikeliestToPass(t *testing.T) {
 		fake.Rule{Upstream: "foundry", Fault: fake.ModelNotFound})
 	got := r.send(plain)
 	r.Expect(got.class()).To(Equal(failure.RateLimited))
-	r.Expect(health.StatedWait(got.header, time.Now())).To(BeNumerically("~", 11*time.Second, 9*time.Second))
+	r.Expect(health.RetryAfter(got.header, time.Now())).To(BeNumerically("~", 11*time.Second, 9*time.Second))
 }
 
 func TestRefusedCredentialIsNotEchoed(t *testing.T) {
@@ -173,22 +182,35 @@ func TestBrokenStreams(t *testing.T) {
 
 func TestSilentProviderIsLeftAtOnce(t *testing.T) {
 	for name, test := range map[string]struct {
-		timeout, body string
-		rule          fake.Rule
+		timeout time.Duration
+		body    string
+		rule    fake.Rule
 	}{
-		"first byte": {"firstByte", streamed, fake.Rule{Fault: fake.Silence}},
-		"idle":       {"idle", streamed, fake.Rule{Fault: fake.StreamStall, At: fake.LastToken}},
-		"response":   {"response", plain, fake.Rule{Fault: fake.StreamStall}},
+		"first byte": {90 * time.Second, streamed, fake.Rule{Fault: fake.Silence}},
+		"idle":       {4 * time.Minute, streamed, fake.Rule{Fault: fake.StreamStall, At: fake.LastToken}},
+		"response":   {10 * time.Minute, plain, fake.Rule{Fault: fake.StreamStall}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			r := start(t, aThenBHeld+", timeouts: {"+test.timeout+": 1s}")
+			r := start(t, aThenBHeld+", timeouts: {ping: 1h}")
 			test.rule.Upstream = "a"
 			r.fake.SetFaults(test.rule)
-			r.Expect(r.send(test.body).body).To(Equal(r.direct(test.body)))
+			got := r.sendLater(test.body)
+			r.Eventually(r.calls).Should(Equal("a"))
+			r.expire(test.timeout)
+			r.Expect((<-got).body).To(Equal(r.direct(test.body)))
 			r.Expect(r.calls()).To(Equal("a b"))
 		})
 	}
+}
+
+func TestSilentProviderIsRetriedAfterTheOthers(t *testing.T) {
+	r := start(t, aThenB)
+	r.fake.SetFaults(fake.Rule{Upstream: "a", Fault: fake.Silence, Count: 1}, fake.Rule{Upstream: "b", Fault: fake.Overloaded})
+	got := r.sendLater(streamed)
+	r.Eventually(r.calls).Should(Equal("a"))
+	r.expire(90 * time.Second)
+	r.Expect((<-got).status).To(Equal(200))
+	r.Expect(r.calls()).To(Equal("a b b b b a"))
 }
 
 func TestClientThatLeavesCancelsTheCall(t *testing.T) {
@@ -207,7 +229,7 @@ func TestClientThatLeavesCancelsTheCall(t *testing.T) {
 	r.Expect(r.breaker("a").Failures).To(BeZero())
 }
 
-func TestBreakerHoldsBackAndRecovers(t *testing.T) {
+func TestBreakerOpensAndRecovers(t *testing.T) {
 	r := start(t, aThenB+", breaker: {failures: 2, cooldowns: [1h]}")
 	r.fake.SetFaults(fake.Rule{Upstream: "a", Model: "sonnet", Fault: fake.Overloaded})
 	r.send(plain)
@@ -217,12 +239,11 @@ func TestBreakerHoldsBackAndRecovers(t *testing.T) {
 	r.Expect(r.breaker("a").LastError.Class).To(Equal("Overloaded"))
 	r.Expect(r.metrics()).To(ContainSubstring(`trysail_gateway_breaker_open{model="claude-sonnet-4-6",provider="a"} 1`))
 
-	test := func() { r.server.Proxy().Board.TestNow(health.Route{Provider: "a", Model: sonnet}, time.Now()) }
-	test()
+	r.clock.Step(time.Hour)
 	r.send(plain)
 	r.Expect(r.calls()).To(HaveSuffix("b b a a b"), "a failed test gets no retries")
 	r.fake.SetFaults()
-	test()
+	r.clock.Step(time.Hour)
 	r.Expect(r.send(plain).provider()).To(Equal("a"))
 	r.Expect(r.breaker("a").State).To(Equal(v1alpha1.Closed))
 }
@@ -235,12 +256,12 @@ func TestOpenBreakerDoesNotLengthenAnOutage(t *testing.T) {
 	r.Expect(r.breaker("a").State).To(Equal(v1alpha1.Closed))
 }
 
-func TestStatedWaitIsKeptWithNowhereElseToGo(t *testing.T) {
+func TestRetryAfterIsKeptWithNowhereElseToGo(t *testing.T) {
 	r := start(t, onlyA)
 	r.fake.SetFaults(fake.Rule{Fault: fake.Throttled, Count: 1, RetryAfter: 10 * time.Minute})
 	first, second := r.send(plain), r.send(plain)
 	r.Expect(second.body).To(Equal(first.body))
-	r.Expect(health.StatedWait(second.header, time.Now())).To(BeNumerically("~", 9*time.Minute, time.Minute))
+	r.Expect(health.RetryAfter(second.header, time.Now())).To(BeNumerically("~", 9*time.Minute, time.Minute))
 	r.Expect(r.calls()).To(Equal("a"))
 }
 
@@ -264,7 +285,7 @@ func TestManyFaultsAtOnceStayHidden(t *testing.T) {
 	var clients sync.WaitGroup
 	for client := range 8 {
 		clients.Go(func() {
-			// Bodies of one size share buffers, so a mix-up would show at the provider.
+			// Each client has its own body, so a mix-up would show at the provider.
 			body := with(streamed, `"padding":"`+strings.Repeat(fmt.Sprint(client), 40<<10)+`"`)
 			for range 10 {
 				r.Expect(r.send(body, "X-Client", fmt.Sprint(client)).body).To(Equal(want))

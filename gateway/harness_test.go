@@ -90,6 +90,7 @@ type rig struct {
 	fakeURL string
 	options gateway.Options
 	log     *lockedBuffer
+	clock   *testClock
 
 	server *gateway.Server
 	// shutDown begins the drain, and stop also waits for its end.
@@ -100,7 +101,7 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	t.Helper()
-	r := &rig{WithT: NewWithT(t), t: t, fake: fake.New(), log: &lockedBuffer{}, token: "token-ci"}
+	r := &rig{WithT: NewWithT(t), t: t, fake: fake.New(), log: &lockedBuffer{}, clock: newTestClock(), token: "token-ci"}
 	r.fake.SetLogging(fake.LogFull)
 	r.fake.Configure("", fake.Options{FixedID: "fixed", Model: sonnet})
 	upstream := httptest.NewServer(r.fake)
@@ -108,7 +109,7 @@ func newRig(t *testing.T) *rig {
 	t.Cleanup(func() { r.fake.SetFaults() })
 	dir := t.TempDir()
 	r.fakeURL, r.options = upstream.URL, gateway.Options{
-		Files: []string{filepath.Join(dir, "gateway.yaml")}, Listen: "127.0.0.1:0", DrainTimeout: time.Minute,
+		Files: []string{filepath.Join(dir, "gateway.yaml")}, Listen: "127.0.0.1:0", DrainTimeout: time.Minute, Clock: r.clock,
 		Store: gateway.SpendFile(filepath.Join(dir, "spend.json")), Log: slog.New(slog.NewJSONHandler(r.log, nil)),
 	}
 	return r
@@ -161,7 +162,10 @@ func (r *rig) serve() {
 func (r *rig) reload(logged, spec string, more ...string) {
 	before := strings.Count(r.log.String(), logged)
 	r.write(spec, more...)
-	r.Eventually(func() int { return strings.Count(r.log.String(), logged) }).Should(BeNumerically(">", before))
+	r.Eventually(func() int {
+		r.clock.Step(250 * time.Millisecond)
+		return strings.Count(r.log.String(), logged)
+	}).Should(BeNumerically(">", before))
 }
 
 type lockedBuffer struct {
@@ -235,6 +239,19 @@ func (r *rig) send(body string, headers ...string) reply {
 	return r.post("/v1/messages", body, headers...)
 }
 
+// sendLater is send in the background.
+func (r *rig) sendLater(body string) <-chan reply {
+	replies := make(chan reply, 1)
+	go func() { replies <- r.send(body) }()
+	return replies
+}
+
+// expire waits for the gateway to set a timer of this length, and lets it run out.
+func (r *rig) expire(length time.Duration) {
+	r.t.Helper()
+	r.Eventually(r.clock.expire).WithArguments(length).Should(BeTrue())
+}
+
 // open starts a stream and returns once its headers have come.
 func (r *rig) open() io.ReadCloser {
 	response, err := http.DefaultClient.Do(r.request(r.t.Context(), http.MethodPost, "/v1/messages", streamed)) //nolint:bodyclose // by Cleanup
@@ -266,7 +283,7 @@ func (r *rig) last(upstream string) fake.Request {
 }
 
 func (r *rig) breaker(provider string) v1alpha1.Breaker {
-	return r.server.Proxy().Board.Breakers(time.Now())[health.Route{Provider: provider, Model: sonnet}]
+	return r.server.Proxy().Health.Breakers(r.clock.Now())[health.Route{Provider: provider, Model: sonnet}]
 }
 
 // spent stops the gateway and returns what it saved for the key ci.

@@ -1,7 +1,6 @@
 package gateway_test
 
 import (
-	"bufio"
 	"net/http"
 	"strings"
 	"testing"
@@ -108,12 +107,17 @@ func TestOverloadInsideA200FailsOver(t *testing.T) {
 func TestPingsAreRelayedAndAdded(t *testing.T) {
 	r := newRig(t)
 	gate, open := r.gate()
-	r.write("rules: [{targets: [{provider: gate}], hold: Response}], timeouts: {ping: 5ms}", gate, virtualKey("ci", ""))
+	r.write("rules: [{targets: [{provider: gate}], hold: Response}]", gate, virtualKey("ci", ""))
 	r.serve()
-	stream := bufio.NewReader(r.open())
-	r.Expect(stream.Peek(3 * len(wire.Ping))).To(BeEquivalentTo(strings.Repeat(wire.Ping, 3)))
+	got := r.sendLater(streamed)
+	for range 3 {
+		r.expire(10 * time.Second)
+	}
 	open()
-	r.Expect(strings.ReplaceAll(r.readAll(stream), wire.Ping, "")).To(Equal(r.direct(streamed)))
+	// The third ping may still be on its way when the answer ends.
+	body := (<-got).body
+	r.Expect(body).To(HavePrefix(wire.Ping + wire.Ping))
+	r.Expect(strings.ReplaceAll(body, wire.Ping, "")).To(Equal(r.direct(streamed)))
 
 	r = start(t, onlyA)
 	own := strings.Replace(r.direct(streamed), "event: message_stop", "event: ping\ndata: {\"type\":\"ping\"}\n\n: comment\n\nevent: message_stop", 1)
@@ -123,9 +127,15 @@ func TestPingsAreRelayedAndAdded(t *testing.T) {
 
 // Wei-Shaw/sub2api#1707
 func TestAddedPingsDoNotHideADeadProvider(t *testing.T) {
-	r := start(t, onlyA+", timeouts: {ping: 5ms, idle: 500ms}")
+	r := start(t, onlyA+", timeouts: {idle: 45s}")
 	r.fake.SetFaults(fake.Rule{Fault: fake.StreamStall, At: fake.MidContent})
-	r.Expect(r.send(streamed).body).To(ContainSubstring(wire.Ping + `event: error` + "\n" + `data: {"type":"error","error":{"type":"timeout_error"`))
+	var got reply
+	replies := r.sendLater(streamed)
+	r.Eventually(func() <-chan reply {
+		r.clock.expire(10 * time.Second)
+		return replies
+	}).Should(Receive(&got))
+	r.Expect(got.body).To(ContainSubstring(wire.Ping + `event: error` + "\n" + `data: {"type":"error","error":{"type":"timeout_error"`))
 }
 
 // BerriAI/litellm#28384

@@ -22,7 +22,7 @@ const pollInterval = 250 * time.Millisecond
 
 // load applies the files, or changes nothing.
 func (s *Server) load() (err error) {
-	defer func() { s.proxy.NoteConfig(err == nil) }()
+	defer func() { s.proxy.SetConfigOK(err == nil) }()
 	set, err := manifest.Load(s.options.Files...)
 	if err != nil {
 		return err
@@ -104,13 +104,13 @@ func (f fileStamps) equal(other fileStamps) bool {
 }
 
 // reloadOnChange polls, which works through symbolic links and on any file system.
-// It waits for the files to stand still, so as not to load half of one.
+// It waits for the files to stop changing, so as not to load half of one.
 func (s *Server) reloadOnChange(ctx context.Context) {
 	previous := s.loaded
-	every(ctx, pollInterval, func() {
+	s.every(ctx, pollInterval, func() {
 		current := s.stampFiles()
-		settled := current.equal(previous)
-		if previous = current; !settled || current.equal(s.loaded) {
+		unchanged := current.equal(previous)
+		if previous = current; !unchanged || current.equal(s.loaded) {
 			return
 		}
 		s.loaded = current

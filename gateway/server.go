@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/utils/clock"
+
 	"trysail.dev/trysail/gateway/proxy"
 )
 
@@ -32,9 +34,11 @@ type Options struct {
 	// Store keeps and shares what keys have spent.
 	Store Store
 	Log   *slog.Logger
+	// Clock is the real one by default.
+	Clock proxy.Clock
 }
 
-// Store shares a proxy's state with other replicas, and with its own future.
+// Store keeps a proxy's state over a restart, and shares it with other replicas.
 type Store interface {
 	// Sync saves what is new and reads what others have saved. No request waits for it.
 	Sync(context.Context, *proxy.Proxy) error
@@ -55,7 +59,10 @@ type Server struct {
 
 // Listen prepares a gateway, which the caller must then Serve.
 func Listen(ctx context.Context, options Options) (_ *Server, err error) {
-	s := &Server{options: options, proxy: proxy.New(options.Log)}
+	if options.Clock == nil {
+		options.Clock = clock.RealClock{}
+	}
+	s := &Server{options: options, proxy: proxy.New(options.Log, options.Clock)}
 	var listener net.ListenConfig
 	if s.api, err = listener.Listen(ctx, "tcp", options.Listen); err != nil {
 		return nil, err
@@ -175,7 +182,7 @@ func (s *Server) sync(ctx context.Context) error {
 
 func (s *Server) keepInSync(ctx context.Context) {
 	failing := false
-	every(ctx, s.options.Store.Interval(), func() {
+	s.every(ctx, s.options.Store.Interval(), func() {
 		// Shutdown must not interrupt a write, which would leave it unknown whether it was made.
 		err := s.sync(context.WithoutCancel(ctx))
 		if err != nil && !failing {
@@ -185,14 +192,14 @@ func (s *Server) keepInSync(ctx context.Context) {
 	})
 }
 
-func every(ctx context.Context, interval time.Duration, do func()) {
-	ticker := time.NewTicker(interval)
+func (s *Server) every(ctx context.Context, interval time.Duration, do func()) {
+	ticker := s.options.Clock.NewTicker(interval)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-ticker.C:
+		case <-ticker.C():
 			do()
 		}
 	}

@@ -22,7 +22,7 @@ import (
 func TestReloadDropsNoStream(t *testing.T) {
 	r := newRig(t)
 	gate, open := r.gate()
-	r.write(only("gate"), gate, virtualKey("ci", ""))
+	r.write(only("gate")+", timeouts: {idle: 1h, ping: 1h}", gate, virtualKey("ci", ""))
 	r.serve()
 	stream := r.open()
 
@@ -156,16 +156,18 @@ func TestRefusalReachesAClientThatIsStillSending(t *testing.T) {
 }
 
 func TestPastTheBufferLimitCallersRetry(t *testing.T) {
-	r := start(t, aThenBHeld+", bufferLimit: 200Ki")
+	const spec = aThenBHeld + ", bufferLimit: 200Ki, timeouts: {firstByte: 1h, ping: 1h}"
+	r := start(t, spec)
 	large := with(streamed, `"padding":"`+strings.Repeat("x", 120<<10)+`"`)
 	expectRetry := func(got reply) {
 		r.Expect(got.status).To(Equal(503))
 		r.Expect(got.header.Get("X-Should-Retry")).To(Equal("true"))
 	}
 	r.fake.SetFaults(fake.Rule{Fault: fake.Silence, Count: 1})
-	first := make(chan reply)
-	go func() { first <- r.send(large) }()
+	first := r.sendLater(large)
 	r.Eventually(r.calls).Should(Equal("a"))
+	expectRetry(r.send(large))
+	r.reload("reloaded", spec)
 	expectRetry(r.send(large))
 	r.fake.SetFaults()
 	r.Expect((<-first).status).To(Equal(200))

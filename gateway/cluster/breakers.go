@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,7 +22,7 @@ import (
 func (s *Store) syncBreakers(ctx context.Context, p *proxy.Proxy) error {
 	var errs []error
 	config := p.Config()
-	for route, state := range p.Board.Breakers(time.Now()) {
+	for route, state := range p.Health.Breakers(p.Clock.Now()) {
 		provider := config.Upstreams[route.Provider]
 		if provider == nil {
 			continue
@@ -37,7 +36,7 @@ func (s *Store) syncBreakers(ctx context.Context, p *proxy.Proxy) error {
 			err = s.publish(ctx, object, state)
 		}
 		if s.isTestRequested(object) {
-			p.Board.TestNow(route, time.Now())
+			p.Health.TestNow(route, p.Clock.Now())
 		}
 		errs = append(errs, err)
 	}

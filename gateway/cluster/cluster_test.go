@@ -17,6 +17,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -112,7 +113,7 @@ var _ = Describe("replicas", func() {
 		Expect(env.Client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: "main"}, set.Gateway)).To(Succeed())
 		config, err := proxy.NewConfig(set, pricing.Default())
 		Expect(err).NotTo(HaveOccurred())
-		r, restConfig := &replica{Proxy: proxy.New(slog.New(slog.DiscardHandler))}, rest.CopyConfig(asGateway)
+		r, restConfig := &replica{Proxy: proxy.New(slog.New(slog.DiscardHandler), clock.RealClock{})}, rest.CopyConfig(asGateway)
 		r.Apply(config)
 		restConfig.Wrap(func(transport http.RoundTripper) http.RoundTripper {
 			r.transport = transport

@@ -12,7 +12,7 @@ import (
 	"trysail.dev/trysail/internal/ledger"
 )
 
-func (s *Store) syncSpend(ctx context.Context, accounts *keys.Accounts) error {
+func (s *Store) syncSpend(ctx context.Context, accounts *keys.Accounts, now time.Time) error {
 	var list v1alpha1.VirtualKeyList
 	if err := s.client.List(ctx, &list); err != nil {
 		return err
@@ -21,7 +21,7 @@ func (s *Store) syncSpend(ctx context.Context, accounts *keys.Accounts) error {
 	spent := make(map[types.UID]v1alpha1.Spend, len(list.Items))
 	for i := range list.Items {
 		key := &list.Items[i]
-		own, err := s.syncKey(ctx, key, accounts.Get(key.Name))
+		own, err := s.syncKey(ctx, key, accounts.Get(key.Name), now)
 		spent[key.UID], errs = own, append(errs, err)
 	}
 	s.spent = spent
@@ -29,8 +29,7 @@ func (s *Store) syncSpend(ctx context.Context, accounts *keys.Accounts) error {
 }
 
 // syncKey returns this replica's entry. The entry is a running total, so a write that is repeated counts once.
-func (s *Store) syncKey(ctx context.Context, key *v1alpha1.VirtualKey, account *keys.Account) (v1alpha1.Spend, error) {
-	now := time.Now()
+func (s *Store) syncKey(ctx context.Context, key *v1alpha1.VirtualKey, account *keys.Account, now time.Time) (v1alpha1.Spend, error) {
 	own, known := s.spent[key.UID]
 	others := key.Status.Retired
 	for _, entry := range key.Status.Replicas {

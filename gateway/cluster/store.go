@@ -60,7 +60,7 @@ func (*Store) Interval() time.Duration { return time.Second }
 
 // Sync writes this replica's entries, and reads the other replicas' spend.
 func (s *Store) Sync(ctx context.Context, p *proxy.Proxy) error {
-	return errors.Join(s.syncSpend(ctx, p.Accounts), s.syncBreakers(ctx, p))
+	return errors.Join(s.syncSpend(ctx, p.Accounts, p.Clock.Now()), s.syncBreakers(ctx, p))
 }
 
 // applyEntry sets this replica's entry of status.replicas, and nothing else.

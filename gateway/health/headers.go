@@ -16,9 +16,9 @@ var rateLimits = [...]string{
 	"Anthropic-Ratelimit-Input-Tokens-", "Anthropic-Ratelimit-Output-Tokens-",
 }
 
-// StatedWait is how long a response asks to be left alone: by retry-after-ms, by retry-after,
+// RetryAfter is how long a response asks the caller to wait: by retry-after-ms, by retry-after,
 // or until the last of its spent rate limits resets. It is zero if the response does not say.
-func StatedWait(header http.Header, now time.Time) time.Duration {
+func RetryAfter(header http.Header, now time.Time) time.Duration {
 	const longest = 366 * 24 * time.Hour
 	if ms, ok := number(header.Get("Retry-After-Ms")); ok {
 		return time.Duration(min(ms*float64(time.Millisecond), float64(longest)))

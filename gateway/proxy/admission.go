@@ -22,21 +22,22 @@ const (
 	uploadTimeout = 2 * time.Minute
 )
 
-func (x *exchange) authenticate() bool {
-	if x.config.Open {
-		return !isFromWebPage(x.request) ||
-			x.refuse(http.StatusForbidden, "A gateway without keys serves only programs on its own machine, and no web pages.")
+func (r *request) authenticate() error {
+	if r.config.Open {
+		if isFromWebPage(r.http) {
+			return refuse(http.StatusForbidden, "A gateway without keys serves only programs on its own machine, and no web pages.")
+		}
+		return nil
 	}
-	_, bearer, _ := strings.Cut(x.request.Header.Get("Authorization"), " ")
-	for _, token := range [...]string{bearer, x.request.Header.Get("X-Api-Key")} {
+	_, bearer, _ := strings.Cut(r.http.Header.Get("Authorization"), " ")
+	for _, token := range [...]string{bearer, r.http.Header.Get("X-Api-Key")} {
 		// Looking up the digest keeps the time taken from telling anything about a token.
-		if key := x.config.keys[sha256.Sum256([]byte(strings.TrimSpace(token)))]; key != nil {
-			x.key = key
-			return true
+		if key := r.config.keys[sha256.Sum256([]byte(strings.TrimSpace(token)))]; key != nil {
+			r.key = key
+			return nil
 		}
 	}
-	const status = http.StatusUnauthorized
-	return x.refuseWith(status, retryHeaders(nil, 0, false), wire.ErrorType(status), "Invalid API key: the gateway knows no such virtual key.")
+	return refuse(http.StatusUnauthorized, "Invalid API key: the gateway knows no such virtual key.").withRetryAdvice(0, false)
 }
 
 // isFromWebPage spots a browser by the headers that pages cannot remove, and DNS rebinding by the host.
@@ -47,65 +48,74 @@ func isFromWebPage(r *http.Request) bool {
 }
 
 // admit checks all that can be checked before the body is read.
-func (x *exchange) admit(operation upstream.Operation, method string) bool {
-	r := x.request
-	x.call = upstream.Call{Operation: operation, Query: r.URL.RawQuery, Header: r.Header}
+func (r *request) admit(operation upstream.Operation, method string) error {
+	r.call = upstream.Call{Operation: operation, Query: r.http.URL.RawQuery, Header: r.http.Header}
 	switch {
-	case r.Method != method:
-		x.client.writer.Header().Set("Allow", method)
-		return x.refuse(http.StatusMethodNotAllowed, fmt.Sprintf("Use %s for %s.", method, operation))
-	case r.ContentLength > maxBodyBytes:
-		return x.refuseForSize()
-	case len(strings.Join(r.Header.Values("Anthropic-Beta"), ",")) > upstream.MaxBetaBytes:
-		return x.refuse(http.StatusBadRequest, "The anthropic-beta header is longer than 8 KB.")
-	case x.key == anonymous:
-		return true
+	case r.http.Method != method:
+		response := refuse(http.StatusMethodNotAllowed, fmt.Sprintf("Use %s for %s.", method, operation))
+		response.header = http.Header{"Allow": {method}}
+		return response
+	case r.http.ContentLength > maxBodyBytes:
+		return refuseTooLarge()
+	case len(strings.Join(r.http.Header.Values("Anthropic-Beta"), ",")) > upstream.MaxBetaBytes:
+		return refuse(http.StatusBadRequest, "The anthropic-beta header is longer than 8 KB.")
+	case r.key == anonymous:
+		return nil
 	}
-	refusal := x.key.account.Admit(x.key.spec, operation != upstream.Messages, x.began)
-	if x.admitted = refusal == nil; !x.admitted {
-		errorType := wire.ErrorType(http.StatusTooManyRequests)
-		if refusal.Budget {
-			errorType = wire.ErrorType(http.StatusPaymentRequired)
-		}
-		x.refuseWith(http.StatusTooManyRequests, retryHeaders(nil, refusal.Wait, !refusal.Budget), errorType, refusal.Message)
+	limit := r.key.account.Admit(r.key.spec, operation != upstream.Messages, r.arrivedAt)
+	if limit == nil {
+		r.admitted = true
+		return nil
 	}
-	return x.admitted
+	response := refuse(http.StatusTooManyRequests, limit.Message).withRetryAdvice(limit.Wait, !limit.Budget)
+	if limit.Budget {
+		response.errorType = wire.ErrorType(http.StatusPaymentRequired)
+	}
+	return response
 }
 
-func (x *exchange) refuseForSize() bool {
-	return x.refuse(http.StatusRequestEntityTooLarge, "The request is too large: the limit is 32 MB.")
+func refuseTooLarge() error {
+	return refuse(http.StatusRequestEntityTooLarge, "The request is too large: the limit is 32 MB.")
 }
 
-func (x *exchange) readCall() bool {
-	_ = x.client.control.SetReadDeadline(x.began.Add(uploadTimeout)) // Only a test's recorder has no deadlines.
-	err := x.body.readFrom(http.MaxBytesReader(x.client.writer, x.request.Body, maxBodyBytes), x.request.ContentLength)
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return x.refuseForSize()
-	} else if errors.Is(err, errNoMemory) {
-		x.freeBody()
-		return x.refuseForMemory()
-	} else if err != nil {
-		return x.refuse(http.StatusRequestTimeout, "The request body did not arrive whole.")
+func (r *request) readBody() (string, error) {
+	r.client.setReadTimeout(uploadTimeout)
+	text, err := r.bodyMemory.readAll(http.MaxBytesReader(r.client.writer, r.http.Body, maxBodyBytes), r.http.ContentLength)
+	switch _, tooLarge := errors.AsType[*http.MaxBytesError](err); {
+	case tooLarge:
+		return "", refuseTooLarge()
+	case errors.Is(err, errBufferLimit):
+		return "", err
+	case err != nil:
+		return "", refuse(http.StatusRequestTimeout, "The request body did not arrive whole.")
 	}
-	x.uploaded = true
-	_ = x.client.control.SetReadDeadline(time.Time{})
+	r.uploaded = true
+	r.client.clearReadTimeout()
+	return text, nil
+}
 
-	if x.call.Body, err = wire.ParseBody(x.body.bytes); err != nil {
-		return x.refuse(http.StatusBadRequest, err.Error())
-	}
-	model := x.call.Body.Get("model").Str
-	if model == "" || len(model) > maxModelBytes || strings.Trim(model, ".") == "" {
-		return x.refuse(http.StatusBadRequest, "model: a model id is required")
-	}
-	x.call.Model = strings.Clone(model) // It outlives the body.
-	streams, err := x.call.Body.Streams()
+// readCall reads the body, and checks what it asks for.
+func (r *request) readCall() error {
+	text, err := r.readBody()
 	if err != nil {
-		return x.refuse(http.StatusBadRequest, err.Error())
+		return err
 	}
-	x.call.Stream = streams && x.call.Operation == upstream.Messages
-	x.model = pricing.ModelName(x.call.Model)
-	if !x.key.allows(x.call.Model) {
-		return x.refuse(http.StatusForbidden, fmt.Sprintf("Virtual key %q may not use the model %s.", x.key.name, x.model))
+	if r.call.Body, err = wire.ParseBody(text); err != nil {
+		return refuse(http.StatusBadRequest, err.Error())
 	}
-	return true
+	model := r.call.Body.Get("model").Str
+	if model == "" || len(model) > maxModelBytes || strings.Trim(model, ".") == "" {
+		return refuse(http.StatusBadRequest, "model: a model id is required")
+	}
+	r.call.Model = strings.Clone(model) // A substring would keep the whole body in memory.
+	streams, err := r.call.Body.Streams()
+	if err != nil {
+		return refuse(http.StatusBadRequest, err.Error())
+	}
+	r.call.Stream = streams && r.call.Operation == upstream.Messages
+	r.model = pricing.ModelName(r.call.Model)
+	if !r.key.allows(r.call.Model) {
+		return refuse(http.StatusForbidden, fmt.Sprintf("Virtual key %q may not use the model %s.", r.key.name, r.model))
+	}
+	return nil
 }

@@ -1,15 +1,16 @@
 package proxy
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
+	"k8s.io/utils/clock"
 
 	"trysail.dev/trysail/gateway/health"
 	"trysail.dev/trysail/gateway/upstream"
@@ -19,139 +20,128 @@ import (
 
 const providerHeader = "X-Trysail-Provider"
 
-// attempt is one call to one provider.
+var (
+	errTimedOut   = errors.New("timed out waiting for it")
+	errClientLeft = errors.New("the client has left")
+)
+
+// attempt is one call to one provider. It knows nothing of the client, the breakers or other attempts.
+// Its errors are a *health.AttemptError, errClientLeft or errBufferLimit.
 type attempt struct {
-	*exchange
-	candidate *candidate
-	ticket    health.Ticket
+	provider *upstream.Upstream
+	config   *Config
+	clock    Clock
 
-	ctx context.Context
-	// watchdog cancels ctx when the provider is silent for too long.
-	watchdog *time.Timer
-	payload  *wire.Payload
-	// signed is the header that the provider got, with its credential.
-	signed   http.Header
-	response *http.Response
-	sentAt   time.Time
-	latency  time.Duration
-	degraded bool
-	meter    wire.Meter
-	// committed is true once the client has part of this answer, so that no other can take its place.
-	committed bool
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	// timeout cancels ctx when the provider is silent for too long.
+	timeout clock.Timer
+	// memory covers the answer while it is buffered.
+	memory reservation
+
+	sentAt time.Time
+	// sentHeader includes the credential.
+	sentHeader http.Header
+	response   *http.Response
+	// degradedBy names the response header that says that the provider is degraded, if one does.
+	degradedBy string
+	// latency is the time to the first content.
+	latency time.Duration
+	meter   wire.Meter
 }
 
-// run returns nil if it has settled the request.
-func (a *attempt) run() *fault {
-	ctx, cancel := context.WithCancelCause(a.request.Context())
-	defer cancel(nil)
-	patience := a.config.firstByte
-	if a.call.Operation == upstream.Messages && !a.call.Stream {
-		patience = a.config.response
-	}
-	a.ctx, a.sentAt, a.watchdog = ctx, time.Now(), time.AfterFunc(patience, func() { cancel(errSilent) })
-	defer a.watchdog.Stop()
+// newAttempt returns an attempt that must be closed.
+func newAttempt(ctx context.Context, provider *upstream.Upstream, config *Config, clock Clock) *attempt {
+	a := &attempt{provider: provider, config: config, clock: clock, memory: reservation{limit: config.buffers}}
+	a.ctx, a.cancel = context.WithCancelCause(ctx)
+	return a
+}
 
-	request, payload, err := a.candidate.Request(ctx, a.call)
+func (a *attempt) close() {
+	if a.response != nil {
+		_ = a.response.Body.Close()
+	}
+	a.stopTimeout()
+	a.cancel(nil)
+	a.memory.release()
+}
+
+func (a *attempt) setTimeout(limit time.Duration) {
+	a.stopTimeout()
+	a.timeout = a.clock.AfterFunc(limit, func() { a.cancel(errTimedOut) })
+}
+
+func (a *attempt) stopTimeout() {
+	if a.timeout != nil {
+		a.timeout.Stop()
+	}
+}
+
+// send returns once the response's headers have come, whatever its status.
+func (a *attempt) send(transport http.RoundTripper, call upstream.Call) error {
+	a.sentAt = a.clock.Now()
+	if call.Operation == upstream.Messages && !call.Stream {
+		a.setTimeout(a.config.responseTimeout)
+	} else {
+		a.setTimeout(a.config.firstByteTimeout)
+	}
+	request, body, err := a.provider.Request(a.ctx, call)
 	if err != nil {
-		return ownFault(failure.NotAnOutage, http.StatusBadRequest, "The request cannot be sent to the provider: "+err.Error())
+		return gatewayError(failure.NotAnOutage, http.StatusBadRequest, "The request cannot be sent to the provider: "+err.Error())
 	}
-	a.payload = payload
-	defer a.revokePayload()
-	if err := a.candidate.Sign(request, payload); err != nil && ctx.Err() == nil {
-		return credentialFault(a.provider, err)
+	if err := a.provider.Sign(request, body); err != nil && a.ctx.Err() == nil {
+		return credentialError(a.provider.Name, err)
 	}
-	// A transport follows no redirect, which could carry the credential elsewhere.
-	response, err := a.transport.RoundTrip(request)
-	if err != nil {
-		return a.interrupted(err)
+	if a.response, err = roundTrip(transport, request, body); err != nil { //nolint:bodyclose // by close
+		return a.classify(err)
 	}
-	defer func() { _ = response.Body.Close() }()
-	a.signed, a.response = request.Header, response
-	response.Header.Set(providerHeader, a.provider)
-	a.checkDegraded()
-
-	switch {
-	case response.StatusCode != http.StatusOK:
-		return a.readError()
-	case a.call.Stream:
-		return a.relayStream()
-	default:
-		return a.relayMessage()
-	}
-}
-
-func (a *attempt) revokePayload() {
-	if !a.payload.Revoke() {
-		a.body.lent = true
-	}
-}
-
-func (a *attempt) checkDegraded() {
-	header, now := a.response.Header, time.Now()
-	if sign := health.DegradedBy(a.config.Gateway.Spec.Breaker.DegradedHeaders, header); sign != "" {
-		a.degraded = true
-		a.Board.Degrade(a.ticket, sign, health.StatedWait(header, now), a.config.policy, now)
-	}
-}
-
-// interrupted finds out whose doing an error is: the client's, the gateway's or the provider's.
-func (a *attempt) interrupted(err error) *fault {
-	switch {
-	case a.request.Context().Err() != nil, errors.Is(err, errClientGone):
-		a.metrics.attempts.WithLabelValues(a.provider, "Cancelled").Inc()
-		a.charge(&a.meter) // The provider bills what it had begun.
-		return nil
-	case errors.Is(err, errNoMemory):
-		a.refuseForMemory()
-		return nil
-	}
-	return connectionFault(a.provider, cmp.Or(context.Cause(a.ctx), err))
-}
-
-func (a *attempt) readError() *fault {
-	body, _ := io.ReadAll(io.LimitReader(a.response.Body, maxErrorBytes)) // The status says enough without the rest.
-	return a.errorFault(a.response.Header, body)
-}
-
-// errorFault is the fault of a response, or of an event, that is not the answer that was asked for. It keeps no part of body.
-func (a *attempt) errorFault(header http.Header, body []byte) *fault {
-	status := a.response.StatusCode
-	// An answer's text must not pass for an error's wording, which decides its class and which others get to see.
-	if status == http.StatusOK && (gjson.GetBytes(body, "type").Str == "message" || bytes.Contains(body, []byte(`"message_start"`))) {
-		return ownFault(failure.ServerError, http.StatusBadGateway, "The answer of provider "+a.provider+" was cut short, or not in the form that was asked for.")
-	}
-	return responseFault(status, header, a.candidate.Conceal(string(body[:min(len(body), maxErrorBytes)]), a.signed))
-}
-
-func (a *attempt) relayMessage() *fault {
-	answer := buffer{memory: &a.memory}
-	defer answer.free()
-	if err := answer.readFrom(io.LimitReader(a.response.Body, maxBodyBytes), min(a.response.ContentLength, maxBodyBytes)); err != nil {
-		return a.interrupted(err)
-	}
-	a.latency = time.Since(a.sentAt)
-	message, err := wire.ParseBody(answer.bytes)
-	switch count := upstream.TokenCount(answer.bytes, message); {
-	case err == nil && a.call.Operation == upstream.CountTokens && count != nil:
-		a.client.sendJSON(http.StatusOK, a.response.Header, count)
-	case err == nil && message.Get("type").Str == "message":
-		a.meter.ReadMessage(message)
-		a.succeed()
-		a.client.sendJSON(http.StatusOK, a.response.Header, answer.bytes)
-	default:
-		return a.errorFault(a.response.Header, answer.bytes)
-	}
+	a.sentHeader = request.Header
+	a.response.Header.Set(providerHeader, a.provider.Name)
+	a.degradedBy = health.DegradedBy(a.config.Gateway.Spec.Breaker.DegradedHeaders, a.response.Header)
 	return nil
 }
 
-// succeed books a whole answer. It comes before the last write, so that the client's next request meets the new totals.
-func (a *attempt) succeed() {
-	now := time.Now()
-	a.charge(&a.meter)
-	a.sessions.Remember(a.session(), a.model, a.provider, now)
-	a.metrics.attempts.WithLabelValues(a.provider, "Answered").Inc()
-	a.metrics.latency.WithLabelValues(a.provider).Observe(a.latency.Seconds())
-	if !a.degraded {
-		a.Board.Succeed(a.ticket, health.Answer{Streamed: a.call.Stream, Latency: a.latency, Headroom: health.Headroom(a.response.Header)}, now)
+// classify finds out whose doing an I/O error is: the client's, the gateway's or the provider's.
+func (a *attempt) classify(err error) error {
+	switch cause := context.Cause(a.ctx); {
+	case errors.Is(err, errClientLeft), cause != nil && !errors.Is(cause, errTimedOut):
+		return errClientLeft
+	case errors.Is(err, errBufferLimit):
+		return errBufferLimit
+	default:
+		return connectionError(a.provider.Name, cmp.Or(cause, err))
 	}
+}
+
+func (a *attempt) readError() error {
+	body, _ := io.ReadAll(io.LimitReader(a.response.Body, maxErrorBytes)) // The status says enough without the rest.
+	return a.errorFrom(a.response.Header, string(body))
+}
+
+// errorFrom takes a response, or an event, that is not the answer that was asked for.
+func (a *attempt) errorFrom(header http.Header, body string) error {
+	status := a.response.StatusCode
+	// An answer's text must not be taken for an error's wording, which decides its class and which others get to see.
+	if status == http.StatusOK && (gjson.Get(body, "type").Str == "message" || strings.Contains(body, `"message_start"`)) {
+		return gatewayError(failure.ServerError, http.StatusBadGateway, "The answer of provider "+a.provider.Name+" was cut short, or not in the form that was asked for.")
+	}
+	return responseError(status, header, a.provider.Redact(body[:min(len(body), maxErrorBytes)], a.sentHeader), a.clock.Now())
+}
+
+// readMessage reads an answer that is not streamed.
+func (a *attempt) readMessage(operation upstream.Operation) ([]byte, error) {
+	text, err := a.memory.readAll(io.LimitReader(a.response.Body, maxBodyBytes), min(a.response.ContentLength, maxBodyBytes))
+	if err != nil {
+		return nil, a.classify(err)
+	}
+	a.latency = a.clock.Since(a.sentAt)
+	message, err := wire.ParseBody(text)
+	switch count := upstream.TokenCount(message); {
+	case err == nil && operation == upstream.CountTokens && count != nil:
+		return count, nil
+	case err == nil && message.Get("type").Str == "message":
+		a.meter.ReadMessage(message)
+		return []byte(text), nil
+	}
+	return nil, a.errorFrom(a.response.Header, text)
 }

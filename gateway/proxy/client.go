@@ -8,16 +8,21 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/utils/clock"
+
 	"trysail.dev/trysail/gateway/wire"
 )
 
 // writeTimeout ends the request of a client that has stopped reading.
 const writeTimeout = 2 * time.Minute
 
-// client is the caller's end of an exchange. Pings write to it from a timer.
+// client is the caller's end of a request. Pings write to it from a timer.
 type client struct {
 	writer  http.ResponseWriter
 	control *http.ResponseController
+	clock   Clock
+	// hasEvents is true once it has been sent part of an answer, so that no other can take its place.
+	hasEvents bool
 
 	mu sync.Mutex
 	// status is the request's outcome, which for an error inside a stream is not the status line.
@@ -27,27 +32,38 @@ type client struct {
 	// streamHeader is what they will be taken from. It is nil while no provider has a stream open.
 	streamHeader http.Header
 	lastWrite    time.Time
-	pings        *time.Timer
+	pings        clock.Timer
 }
 
-func newClient(w http.ResponseWriter) *client {
-	return &client{writer: w, control: http.NewResponseController(w), lastWrite: time.Now()}
+func newClient(w http.ResponseWriter, clock Clock) *client {
+	return &client{writer: w, control: http.NewResponseController(w), clock: clock, lastWrite: clock.Now()}
 }
 
-// openStream notes that a provider has begun a stream, which allows pings. Nothing is sent yet.
-func (c *client) openStream(header http.Header, pingInterval time.Duration) {
+func (c *client) setReadTimeout(limit time.Duration) {
+	_ = c.control.SetReadDeadline(time.Now().Add(limit)) // Only a test's recorder has no deadlines.
+}
+
+func (c *client) clearReadTimeout() { _ = c.control.SetReadDeadline(time.Time{}) }
+
+// allowPings notes that a provider has begun a stream with this header. Nothing is sent yet.
+func (c *client) allowPings(header http.Header, interval time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.streamHeader = header; c.pings == nil {
-		c.pings = time.AfterFunc(pingInterval, func() { c.ping(pingInterval) })
+		c.schedulePing(interval, interval)
 	}
 }
 
-// abandonStream stops a first ping from spoiling the status line of an error that may follow.
-func (c *client) abandonStream() {
+// postponeFirstPing lasts until the next allowPings, so that an error may still get its own status line.
+func (c *client) postponeFirstPing() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.streamHeader = nil
+}
+
+func (c *client) schedulePing(wait, interval time.Duration) {
+	// A ping reads the clock, which a fake one does not allow inside its callbacks.
+	c.pings = c.clock.AfterFunc(wait, func() { go c.ping(interval) })
 }
 
 func (c *client) ping(interval time.Duration) {
@@ -56,13 +72,13 @@ func (c *client) ping(interval time.Duration) {
 	if c.pings == nil {
 		return
 	}
-	wait := interval - time.Since(c.lastWrite)
+	wait := interval - c.clock.Since(c.lastWrite)
 	if wait <= 0 {
 		if wait = interval; c.streaming || c.streamHeader != nil {
 			_ = c.writeEvents([]byte(wire.Ping)) // A client that has left cancels its request.
 		}
 	}
-	c.pings.Reset(wait)
+	c.schedulePing(wait, interval)
 }
 
 func (c *client) stopPings() {
@@ -74,10 +90,17 @@ func (c *client) stopPings() {
 	}
 }
 
+// completeStream notes that the stream's last event is about to be sent.
+func (c *client) completeStream() {
+	c.stopPings()
+	c.status = http.StatusOK
+}
+
 // sendEvents sends whole events, after the headers if these are the first.
 func (c *client) sendEvents(events []byte) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.hasEvents = true
 	return c.writeEvents(events)
 }
 
@@ -94,8 +117,8 @@ func (c *client) writeEvents(events []byte) error {
 }
 
 func (c *client) write(data []byte) error {
-	c.lastWrite = time.Now()
-	_ = c.control.SetWriteDeadline(c.lastWrite.Add(writeTimeout)) // Only a test's recorder has no deadlines.
+	c.lastWrite = c.clock.Now()
+	_ = c.control.SetWriteDeadline(time.Now().Add(writeTimeout)) // Only a test's recorder has no deadlines.
 	defer func() { _ = c.control.SetWriteDeadline(time.Time{}) }()
 	if _, err := c.writer.Write(data); err != nil {
 		return err

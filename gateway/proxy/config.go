@@ -23,7 +23,7 @@ type Config struct {
 	Upstreams map[string]*upstream.Upstream
 	// Open serves callers on this machine without a key.
 	Open bool
-	// Unusable lists the keys and providers that cannot work for want of a good Secret. The others can.
+	// Unusable lists the keys and providers that cannot work because of a bad or missing Secret.
 	Unusable []error
 
 	rules  *match.Rules
@@ -33,7 +33,10 @@ type Config struct {
 	// models are those that the Providers map.
 	models []string
 
-	firstByte, idle, response, ping time.Duration
+	// buffers is set by Apply.
+	buffers *bufferLimit
+
+	firstByteTimeout, idleTimeout, responseTimeout, pingInterval time.Duration
 }
 
 type virtualKey struct {
@@ -53,9 +56,9 @@ func NewConfig(set *manifest.Set, prices *pricing.Table) (*Config, error) {
 	spec := &set.Gateway.Spec
 	c := &Config{
 		Gateway: set.Gateway, prices: prices,
-		policy:    health.Policy{Failures: spec.Breaker.Failures, MaxBackoff: spec.Retry.MaxBackoff.Value()},
-		firstByte: spec.Timeouts.FirstByte.Value(), idle: spec.Timeouts.Idle.Value(),
-		response: spec.Timeouts.Response.Value(), ping: spec.Timeouts.Ping.Value(),
+		policy:           health.Policy{Failures: spec.Breaker.Failures, MaxBackoff: spec.Retry.MaxBackoff.Value()},
+		firstByteTimeout: spec.Timeouts.FirstByte.Value(), idleTimeout: spec.Timeouts.Idle.Value(),
+		responseTimeout: spec.Timeouts.Response.Value(), pingInterval: spec.Timeouts.Ping.Value(),
 	}
 	for _, cooldown := range spec.Breaker.Cooldowns {
 		c.policy.Cooldowns = append(c.policy.Cooldowns, cooldown.Value())

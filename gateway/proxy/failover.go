@@ -1,173 +1,144 @@
 package proxy
 
 import (
+	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
-	"slices"
 	"time"
 
+	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/gateway/health"
 	"trysail.dev/trysail/gateway/upstream"
-	"trysail.dev/trysail/internal/failure"
 )
 
-// forward tries the chain until the request is settled: answered, refused as invalid, or left by its client.
-func (x *exchange) forward() {
-	chain := x.plan()
-	if len(chain.all) == 0 {
-		x.refuse(http.StatusNotFound, fmt.Sprintf("No rule of the gateway matches this request for the model %s.", x.model))
-		return
+// forward follows the request's plan until the client has a response or has left.
+func (r *request) forward() error {
+	pools, hold := r.route()
+	if len(pools) == 0 {
+		return refuse(http.StatusNotFound, fmt.Sprintf("No rule of the gateway matches this request for the model %s.", r.model))
 	}
-	for _, pool := range chain.pools {
-		if x.tryPool(pool, false) {
-			return
+	plan, clock := newPlan(pools, &r.config.Gateway.Spec.Retry), r.proxy.Clock
+	for {
+		c, wait := plan.next(clock.Now(), r.checkBreaker)
+		if c == nil {
+			r.giveUp(plan)
+			return nil
 		}
-	}
-	// A pool's budget may have run out before each of its members had a turn.
-	for _, c := range chain.all {
-		if !c.spent && c.tries == 0 && x.tryPool([]*candidate{c}, false) {
-			return
+		if !r.sleep(wait) {
+			return nil
 		}
-	}
-	// A breaker exists to prefer other providers. With none left, it must not make an outage longer than it is.
-	for _, c := range chain.all {
-		if x.isLastResort(c) && x.tryPool([]*candidate{c}, true) {
-			return
-		}
-	}
-	x.giveUp(chain.all)
-}
-
-func (x *exchange) isLastResort(c *candidate) bool {
-	if c.spent || time.Until(c.notBefore) > x.config.policy.MaxBackoff {
-		return false
-	}
-	return c.fault == nil || !c.fault.HoldsBack() || x.attempts == 0
-}
-
-// tryPool spends one retry budget on a pool, and reports whether the request is settled.
-func (x *exchange) tryPool(pool []*candidate, lastResort bool) bool {
-	retry := &x.config.Gateway.Spec.Retry
-	var (
-		failures int
-		backoff  time.Duration
-	)
-	if lastResort {
-		failures = pool[0].tries
-	}
-	for len(pool) > 0 && failures <= int(*retry.MaxRetries) {
-		c := pool[0]
-		// Asked before the wait too, so that none is spent on a provider that is held back.
-		if c.isHeld(x.Board.Hold(c.route, time.Now())) && !lastResort {
-			pool, backoff = pool[1:], 0
+		// The breaker may have opened during the wait.
+		permit, rejection := r.proxy.Health.Acquire(health.Route{Provider: c.provider, Model: r.model}, clock.Now())
+		if !plan.allows(c, rejection) {
+			r.proxy.Health.Release(permit)
 			continue
 		}
-		if wait := time.Until(c.notBefore); wait > x.config.policy.MaxBackoff {
-			pool = pool[1:]
-			continue
-		} else if !x.sleep(max(backoff, wait)) {
-			return true
+		err := r.try(c.provider, permit, hold)
+		failed, ok := errors.AsType[*health.AttemptError](err)
+		if !ok {
+			return err
 		}
-		ticket, hold := x.Board.Acquire(c.route, time.Now())
-		if c.isHeld(hold) && !lastResort {
-			pool, backoff = pool[1:], 0
-			continue
+		if r.client.hasEvents || !failed.Class.IsProviderFailure() && !failed.ModelMissing {
+			r.client.sendError(failed.Status, failed.Header, failed.Body)
+			return nil
 		}
-		if x.try(c, ticket) {
-			return true
-		}
-		// A provider that was silent for its whole timeout gets its retries only after the others.
-		if c.spent || c.fault.timedOut && !lastResort {
-			pool, backoff = pool[1:], 0
-			continue
-		}
-		if c.fault.Class == failure.RateLimited {
-			pool = append(pool[1:], c)
-		}
-		backoff = backoffFor(failures, retry.InitialBackoff.Value(), retry.MaxBackoff.Value())
-		failures++
+		plan.recordFailure(c, failed, clock.Now())
 	}
-	for _, c := range pool {
-		c.spent = c.tries > 0
-	}
-	return false
 }
 
-// isHeld takes note of why the breaker holds the candidate back, if it does.
-func (c *candidate) isHeld(hold *health.Hold) bool {
-	if hold == nil {
-		return false
-	}
-	if hold.Until.After(c.notBefore) {
-		c.notBefore = hold.Until
-	}
-	if c.fault == nil && hold.Fault != nil {
-		c.fault = &fault{Fault: *hold.Fault}
-	}
-	return true
-}
-
-// backoffFor doubles with each retry. Jitter only adds, up to a quarter.
-func backoffFor(retry int, initial, limit time.Duration) time.Duration {
-	wait := min(float64(initial)*float64(int64(1)<<retry)*(1+rand.Float64()/4), float64(limit)*(1-rand.Float64()/4))
-	return min(max(time.Duration(wait), initial), limit)
+func (r *request) checkBreaker(provider string) *health.Rejection {
+	return r.proxy.Health.Check(health.Route{Provider: provider, Model: r.model}, r.proxy.Clock.Now())
 }
 
 // sleep reports false if the client leaves meanwhile.
-func (x *exchange) sleep(wait time.Duration) bool {
+func (r *request) sleep(wait time.Duration) bool {
 	if wait > 0 {
 		select {
-		case <-time.After(wait):
-		case <-x.request.Context().Done():
+		case <-r.proxy.Clock.After(wait):
+		case <-r.http.Context().Done():
 		}
 	}
-	return x.request.Context().Err() == nil
+	return r.http.Context().Err() == nil
 }
 
-// try makes one attempt and reports whether it settled the request. If not, the candidate has a fault.
-func (x *exchange) try(c *candidate, ticket health.Ticket) bool {
-	defer x.Board.Release(ticket)
-	x.provider = c.Name
-	x.attempts++
-	c.tries++
-	a := &attempt{exchange: x, candidate: c, ticket: ticket}
-	f := a.run()
-	if f == nil {
-		return true
-	}
-	now := time.Now()
-	x.metrics.attempts.WithLabelValues(c.Name, string(f.Class)).Inc()
-	x.trouble = append(x.trouble, fmt.Sprintf("%s: %s %d", c.Name, f.Class, f.Status))
-	// Counting has limits and permissions of its own, so it says nothing about answers.
-	if f.Class.IsProviderFailure() && x.call.Operation == upstream.Messages {
-		x.Board.Fail(ticket, &f.Fault, x.config.policy, now)
-	}
-	if a.committed || !f.Class.IsProviderFailure() && !f.modelMissing {
-		x.client.sendError(f.Status, f.Header, f.Body)
-		return true
-	}
-	c.fault, c.notBefore = f, now.Add(f.Wait)
-	c.spent = f.HoldsBack() || f.modelMissing || f.forbidsRetry()
-	return false
+func (r *request) giveUp(plan *plan) {
+	c, wait, retry := plan.finalError(r.proxy.Clock.Now())
+	r.provider = c.provider
+	r.client.sendError(c.err.Status, retryHeaders(c.err.Header, wait, retry), c.err.Body)
 }
 
-// giveUp sends the failure that is likeliest to pass, since one provider that recovers is enough.
-func (x *exchange) giveUp(candidates []*candidate) {
-	failed := slices.DeleteFunc(slices.Clone(candidates), func(c *candidate) bool { return c.fault == nil })
-	best := failed[0]
-	for _, c := range failed {
-		if c.fault.hope() >= best.fault.hope() {
-			best = c
-		}
+// try makes one attempt and records its result. It returns nil if the client has its answer or has left.
+func (r *request) try(provider string, permit health.Permit, hold v1alpha1.Hold) error {
+	defer r.proxy.Health.Release(permit)
+	r.provider = provider
+	r.attempts++
+	a := newAttempt(r.http.Context(), r.config.Upstreams[provider], r.config, r.proxy.Clock)
+	defer a.close()
+
+	err := r.relay(a, permit, hold)
+	if failed, ok := errors.AsType[*health.AttemptError](err); ok {
+		r.recordFailure(a, permit, failed)
+	} else if errors.Is(err, errClientLeft) {
+		r.proxy.metrics.attempts.WithLabelValues(provider, "Cancelled").Inc()
+		r.charge(a) // The provider bills what it had begun.
+		return nil
 	}
-	wait, retry := time.Until(best.notBefore), false
-	for _, c := range failed {
-		if c.fault.hope() == best.fault.hope() {
-			wait = min(wait, time.Until(c.notBefore))
-			retry = retry || c.fault.hope() == hopeOfPassing && !c.fault.forbidsRetry()
-		}
+	return err
+}
+
+// relay sends the call, and its answer to the client. Success is recorded before the last write,
+// so that the client's next request meets the new totals.
+func (r *request) relay(a *attempt, permit health.Permit, hold v1alpha1.Hold) error {
+	if err := a.send(r.proxy.transport, r.call); err != nil {
+		return err
 	}
-	x.provider = best.Name
-	x.client.sendError(best.fault.Status, retryHeaders(best.fault.Header, wait, retry), best.fault.Body)
+	header, now := a.response.Header, r.proxy.Clock.Now()
+	if a.degradedBy != "" {
+		r.proxy.Health.Degrade(permit, a.degradedBy, health.RetryAfter(header, now), r.config.policy, now)
+	}
+	if a.response.StatusCode != http.StatusOK {
+		return a.readError()
+	}
+	if !r.call.Stream {
+		message, err := a.readMessage(r.call.Operation)
+		if err != nil {
+			return err
+		}
+		r.recordSuccess(a, permit)
+		r.client.sendJSON(http.StatusOK, header, message)
+		return nil
+	}
+
+	stream, err := a.openStream()
+	if err != nil {
+		return err
+	}
+	defer stream.close()
+	r.client.allowPings(header, r.config.pingInterval)
+	defer r.client.postponeFirstPing()
+	if err := stream.buffer(hold); err != nil {
+		return err
+	}
+	r.releaseBody() // No other provider will need it.
+	return stream.copyTo(r.client, func() { r.recordSuccess(a, permit) })
+}
+
+func (r *request) recordSuccess(a *attempt, permit health.Permit) {
+	p, provider, now := r.proxy, a.provider.Name, r.proxy.Clock.Now()
+	r.charge(a)
+	p.sessions.Remember(r.session(), r.model, provider, now)
+	p.metrics.attempts.WithLabelValues(provider, "Answered").Inc()
+	p.metrics.latency.WithLabelValues(provider).Observe(a.latency.Seconds())
+	if a.degradedBy == "" {
+		p.Health.Succeed(permit, health.Answer{Streamed: r.call.Stream, Latency: a.latency, Headroom: health.Headroom(a.response.Header)}, now)
+	}
+}
+
+func (r *request) recordFailure(a *attempt, permit health.Permit, err *health.AttemptError) {
+	r.proxy.metrics.attempts.WithLabelValues(a.provider.Name, string(err.Class)).Inc()
+	r.failures = append(r.failures, fmt.Sprintf("%s: %s %d", a.provider.Name, err.Class, err.Status))
+	// Counting tokens has limits and permissions of its own, so it says nothing about answers.
+	if err.Class.IsProviderFailure() && r.call.Operation == upstream.Messages {
+		r.proxy.Health.Fail(permit, err, r.config.policy, r.proxy.Clock.Now())
+	}
 }

@@ -23,14 +23,14 @@ type metrics struct {
 	requests, attempts, tokens, cost *prometheus.CounterVec
 	duration                         prometheus.Histogram
 	latency                          *prometheus.HistogramVec
-	inFlight, configOK               prometheus.Gauge
+	inFlight, buffered, configOK     prometheus.Gauge
 }
 
-func newMetrics(p *Proxy) *metrics {
+func newMetrics(tracker *health.Tracker, clock Clock) *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), breakerCollector{
-		board: p.Board,
-		desc:  prometheus.NewDesc(metricPrefix+"breaker_open", "1 while a breaker is Open or HalfOpen.", []string{"provider", "model"}, nil),
+		tracker: tracker, clock: clock,
+		desc: prometheus.NewDesc(metricPrefix+"breaker_open", "1 while a breaker is Open or HalfOpen.", []string{"provider", "model"}, nil),
 	})
 	factory := promauto.With(prometheus.WrapRegistererWithPrefix(metricPrefix, registry))
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
@@ -39,8 +39,6 @@ func newMetrics(p *Proxy) *metrics {
 	seconds := func(name, help string) prometheus.HistogramOpts {
 		return prometheus.HistogramOpts{Name: name, Help: help, Buckets: prometheus.ExponentialBuckets(0.125, 2, 13)}
 	}
-	factory.NewGaugeFunc(prometheus.GaugeOpts{Name: "buffered_bytes", Help: "Memory that counts against the buffer limit."},
-		func() float64 { return float64(p.memory.used.Load()) })
 	return &metrics{
 		registry: registry,
 		requests: counter("requests_total", "Requests, by the status that the client got.", "key", "code"),
@@ -50,6 +48,7 @@ func newMetrics(p *Proxy) *metrics {
 		duration: factory.NewHistogram(seconds("request_duration_seconds", "Time to a request's end, retries included.")),
 		latency:  factory.NewHistogramVec(seconds("first_content_seconds", "A provider's time to its first content."), []string{"provider"}),
 		inFlight: factory.NewGauge(prometheus.GaugeOpts{Name: "requests_in_flight", Help: "Requests under way."}),
+		buffered: factory.NewGauge(prometheus.GaugeOpts{Name: "buffered_bytes", Help: "Memory that counts against the buffer limit."}),
 		configOK: factory.NewGauge(prometheus.GaugeOpts{Name: "config_ok", Help: "0 while the latest configuration is refused and an older one serves."}),
 	}
 }
@@ -59,8 +58,8 @@ func (p *Proxy) Metrics() http.Handler {
 	return promhttp.HandlerFor(p.metrics.registry, promhttp.HandlerOpts{})
 }
 
-// NoteConfig records whether the latest configuration was accepted.
-func (p *Proxy) NoteConfig(accepted bool) { p.metrics.configOK.Set(oneIf(accepted)) }
+// SetConfigOK records whether the latest configuration was accepted.
+func (p *Proxy) SetConfigOK(accepted bool) { p.metrics.configOK.Set(oneIf(accepted)) }
 
 func (m *metrics) finish(key string, status int, took time.Duration) {
 	m.inFlight.Dec()
@@ -81,14 +80,15 @@ func (m *metrics) charge(key, provider string, cost v1alpha1.Cost) {
 }
 
 type breakerCollector struct {
-	board *health.Board
-	desc  *prometheus.Desc
+	tracker *health.Tracker
+	clock   Clock
+	desc    *prometheus.Desc
 }
 
 func (c breakerCollector) Describe(descs chan<- *prometheus.Desc) { descs <- c.desc }
 
 func (c breakerCollector) Collect(samples chan<- prometheus.Metric) {
-	for route, state := range c.board.Breakers(time.Now()) {
+	for route, state := range c.tracker.Breakers(c.clock.Now()) {
 		samples <- prometheus.MustNewConstMetric(c.desc, prometheus.GaugeValue, oneIf(!breaker.IsClosed(&state)), route.Provider, route.Model)
 	}
 }

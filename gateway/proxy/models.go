@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"trysail.dev/trysail/gateway/upstream"
 	"trysail.dev/trysail/internal/pricing"
 )
 
@@ -43,41 +44,42 @@ type modelInfo struct {
 
 func modelID(model json.RawMessage) string { return gjson.GetBytes(model, "id").Str }
 
-func (x *exchange) listModels() {
-	body, err := json.Marshal(x.models())
-	if err != nil {
-		x.refuse(http.StatusInternalServerError, err.Error())
-		return
+func (r *request) listModels() error {
+	body, err := json.Marshal(r.models())
+	if err == nil {
+		r.client.sendJSON(http.StatusOK, nil, body)
 	}
-	x.client.sendJSON(http.StatusOK, nil, body)
+	return err
 }
 
-func (x *exchange) getModel(id string) {
-	x.call.Query = "limit=1000"
-	for _, model := range x.models().Data {
+func (r *request) getModel(id string) error {
+	r.call.Query = "limit=1000"
+	for _, model := range r.models().Data {
 		if modelID(model) == id || pricing.Canonical(modelID(model)) == id {
-			x.client.sendJSON(http.StatusOK, nil, model)
-			return
+			r.client.sendJSON(http.StatusOK, nil, model)
+			return nil
 		}
 	}
-	x.refuse(http.StatusNotFound, "model: "+pricing.ModelName(id))
+	return refuse(http.StatusNotFound, "model: "+pricing.ModelName(id))
 }
 
 // models is the list of the first provider that gives one, less what the key may not use.
-func (x *exchange) models() modelList {
-	ctx, cancel := context.WithTimeout(x.request.Context(), listTimeout)
+func (r *request) models() modelList {
+	ctx, cancel := context.WithCancel(r.http.Context())
 	defer cancel()
+	defer r.proxy.Clock.AfterFunc(listTimeout, cancel).Stop()
 	var list modelList
-	for _, c := range x.plan().all {
-		if list = x.fetchModels(ctx, c); list.Data != nil {
-			x.provider = c.Name
+	pools, _ := r.route()
+	for _, c := range newPlan(pools, &r.config.Gateway.Spec.Retry).candidates {
+		if list = r.fetchModels(ctx, r.config.Upstreams[c.provider]); list.Data != nil {
+			r.provider = c.provider
 			break
 		}
 	}
 	if list.Data == nil {
-		list = x.knownModels()
+		list = r.knownModels()
 	}
-	list.Data = slices.DeleteFunc(list.Data, func(model json.RawMessage) bool { return !x.key.allows(modelID(model)) })
+	list.Data = slices.DeleteFunc(list.Data, func(model json.RawMessage) bool { return !r.key.allows(modelID(model)) })
 	// The ids are the cursors of the provider's pages, so they stay while there are more.
 	if !list.HasMore {
 		list.FirstID, list.LastID = nil, nil
@@ -89,12 +91,12 @@ func (x *exchange) models() modelList {
 }
 
 // fetchModels returns no data if the provider has no list, for whatever reason.
-func (x *exchange) fetchModels(ctx context.Context, c *candidate) modelList {
-	request, payload, err := c.Request(ctx, x.call)
-	if err != nil || c.Sign(request, payload) != nil {
+func (r *request) fetchModels(ctx context.Context, provider *upstream.Upstream) modelList {
+	request, body, err := provider.Request(ctx, r.call)
+	if err != nil || provider.Sign(request, body) != nil {
 		return modelList{}
 	}
-	response, err := x.transport.RoundTrip(request)
+	response, err := roundTrip(r.proxy.transport, request, body)
 	if err != nil {
 		return modelList{}
 	}
@@ -106,9 +108,9 @@ func (x *exchange) fetchModels(ctx context.Context, c *candidate) modelList {
 	return list
 }
 
-func (x *exchange) knownModels() modelList {
+func (r *request) knownModels() modelList {
 	var list modelList
-	ids := slices.Concat(currentModels, x.config.models, x.key.spec.Models)
+	ids := slices.Concat(currentModels, r.config.models, r.key.spec.Models)
 	slices.Sort(ids)
 	for _, id := range slices.Compact(ids) {
 		model, err := json.Marshal(modelInfo{Type: "model", ID: id, DisplayName: id, CreatedAt: time.Unix(0, 0).UTC()})

@@ -7,53 +7,66 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+	"k8s.io/utils/clock"
+
 	"trysail.dev/trysail/gateway/health"
 	"trysail.dev/trysail/gateway/keys"
 	"trysail.dev/trysail/gateway/routing"
 	"trysail.dev/trysail/gateway/upstream"
 )
 
+// Clock gives the time for timeouts, backoff, breakers and budgets. Socket deadlines and signatures use the real time.
+type Clock = clock.WithTickerAndDelayedExecution
+
 // Proxy is the gateway's HTTP handler. It must be given a Config before it serves.
 type Proxy struct {
-	Board    *health.Board
+	Health   *health.Tracker
 	Accounts *keys.Accounts
+	Clock    Clock
 
 	log       *slog.Logger
 	transport http.RoundTripper
 	sessions  *routing.Sessions
-	memory    memory
 	metrics   *metrics
 	config    atomic.Pointer[Config]
 }
 
 // New returns a proxy that writes its access log to log.
-func New(log *slog.Logger) *Proxy {
-	p := &Proxy{Board: health.NewBoard(), Accounts: keys.NewAccounts(), log: log, transport: newTransport(), sessions: routing.NewSessions()}
-	p.metrics = newMetrics(p)
-	return p
+func New(log *slog.Logger, clock Clock) *Proxy {
+	tracker := health.NewTracker()
+	return &Proxy{
+		Health: tracker, Accounts: keys.NewAccounts(), Clock: clock,
+		log: log, transport: newTransport(), sessions: routing.NewSessions(), metrics: newMetrics(tracker, clock),
+	}
 }
 
 // Config returns the configuration that new requests get, or nil before the first.
 func (p *Proxy) Config() *Config { return p.config.Load() }
 
-// Apply makes config the one that new requests get. Requests in flight finish on their own.
+// Apply makes config the one that new requests get. Requests in flight keep the one that they began with.
 func (p *Proxy) Apply(config *Config) {
 	for _, key := range config.keys {
 		key.account = p.Accounts.Get(key.name)
 	}
+	limit := config.Gateway.Spec.BufferLimit.Value()
+	config.buffers = &bufferLimit{bytes: limit, free: semaphore.NewWeighted(limit), inUse: p.metrics.buffered}
 	if previous := p.Config(); previous != nil {
+		// A semaphore cannot be resized, so after a change the requests in flight count against the old limit.
+		if previous.buffers.bytes == limit {
+			config.buffers = previous.buffers
+		}
 		for name, old := range previous.Upstreams {
 			switch current := config.Upstreams[name]; {
 			case current == nil:
-				p.Board.Forget(name)
+				p.Health.Forget(name)
 			case current.Fingerprint != old.Fingerprint:
-				p.Board.Reset(name)
+				p.Health.Reset(name)
 			default:
-				current.Inherit(old)
+				current.KeepTokens(old)
 			}
 		}
 	}
-	p.memory.limit.Store(config.Gateway.Spec.BufferLimit.Value())
 	p.config.Store(config)
 }
 
@@ -63,29 +76,40 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if path == "/healthz" || path == "/api/hello" {
 		return
 	}
-	x := p.newExchange(w, r)
-	defer x.close()
-	if !x.authenticate() {
-		return
+	request := p.newRequest(w, r)
+	defer request.finish()
+	if err := request.serve(path); err != nil {
+		request.sendRefusal(err)
+	}
+}
+
+// serve sends a response, or returns the error to refuse the request with.
+func (r *request) serve(path string) error {
+	if err := r.authenticate(); err != nil {
+		return err
 	}
 	model, isModel := strings.CutPrefix(path, string(upstream.Models)+"/")
 	switch operation := upstream.Operation(path); {
 	case operation == upstream.Messages, operation == upstream.CountTokens:
-		if x.admit(operation, http.MethodPost) && x.readCall() {
-			x.forward()
+		if err := r.admit(operation, http.MethodPost); err != nil {
+			return err
 		}
-	case operation == upstream.Models:
-		if x.admit(operation, http.MethodGet) {
-			x.listModels()
+		if err := r.readCall(); err != nil {
+			return err
 		}
-	case isModel:
-		if x.admit(upstream.Models, http.MethodGet) {
-			x.getModel(model)
+		return r.forward()
+	case operation == upstream.Models, isModel:
+		if err := r.admit(upstream.Models, http.MethodGet); err != nil {
+			return err
 		}
-	case path == "/metrics" && x.config.Open:
-		x.client.status = http.StatusOK
-		p.Metrics().ServeHTTP(w, r)
-	default:
-		x.refuse(http.StatusNotFound, "The gateway serves only /v1/messages, /v1/messages/count_tokens and /v1/models.")
+		if isModel {
+			return r.getModel(model)
+		}
+		return r.listModels()
+	case path == "/metrics" && r.config.Open:
+		r.client.status = http.StatusOK
+		r.proxy.Metrics().ServeHTTP(r.client.writer, r.http)
+		return nil
 	}
+	return refuse(http.StatusNotFound, "The gateway serves only /v1/messages, /v1/messages/count_tokens and /v1/models.")
 }

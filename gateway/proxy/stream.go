@@ -12,147 +12,164 @@ import (
 	"trysail.dev/trysail/internal/failure"
 )
 
+// lingerTimeout is how long a complete stream may take to close, so that its connection can be used again.
+const lingerTimeout = 250 * time.Millisecond
+
+// progress is how far a provider has got with a stream.
+type progress int
+
 const (
-	// linger is how long a finished stream may take to close, so that its connection can be used again.
-	linger = 250 * time.Millisecond
-	// readBytes is the buffer that a stream's reader starts with: as much as net/http reads at once.
-	readBytes = 4 << 10
+	noBytes progress = iota
+	noContent
+	someContent
+	complete
 )
 
-var errClientGone = errors.New("the client has gone")
-
-// relay carries one provider's stream to the client.
-type relay struct {
-	*attempt
-	// pending is the events that the client has not been sent: all of them, until the attempt is committed.
-	pending buffer
-	// partial counts the bytes read since the last whole event, and reserved is the memory set aside for them.
-	partial, reserved int
-	started, finished bool
+// stream is an attempt's streamed answer. It is first buffered, while another attempt could
+// still take its place, and then copied to the client.
+type stream struct {
+	attempt  *attempt
+	events   wire.Events
+	progress progress
+	// pending is the events that have been read and not sent.
+	pending []byte
+	// client is nil while the stream is buffered.
+	client *client
+	// eventBytes counts what has been read since the last whole event, and eventMemory covers it.
+	eventBytes  int
+	eventMemory reservation
 }
 
-func (a *attempt) relayStream() *fault {
-	r := &relay{attempt: a, pending: buffer{memory: &a.memory}}
-	defer r.pending.free()
-	defer func() { a.memory.release(r.reserved) }()
-	scratch := buffer{memory: &a.memory}
-	_ = scratch.grow(readBytes) // which the cap leaves out
-	defer scratch.free()
-
-	events, isStream := upstream.Events(a.response.Header, r, scratch.bytes)
-	if !isStream {
-		return a.readError()
+// openStream returns a stream that must be closed.
+func (a *attempt) openStream() (*stream, error) {
+	s := &stream{attempt: a, eventMemory: reservation{limit: a.config.buffers}}
+	var isStream bool
+	if s.events, isStream = upstream.Events(a.response.Header, s); !isStream {
+		return nil, a.readError()
 	}
-	a.client.openStream(a.response.Header, a.config.ping)
-	defer a.client.abandonStream()
-	for {
-		event, err := events.Next()
-		if err == nil && event.Name == "error" {
-			return r.fail(event)
+	return s, nil
+}
+
+func (s *stream) close() { s.eventMemory.release() }
+
+// buffer reads as far as the hold asks.
+func (s *stream) buffer(hold v1alpha1.Hold) error {
+	if hold == v1alpha1.HoldResponse {
+		return s.readUntil(complete)
+	}
+	return s.readUntil(someContent)
+}
+
+// copyTo sends what was buffered, and the rest as it comes. It calls onComplete before it sends the last event.
+func (s *stream) copyTo(client *client, onComplete func()) error {
+	s.client = client
+	if err := s.readUntil(complete); err != nil {
+		if flushErr := s.flush(); flushErr != nil {
+			return flushErr
 		}
-		if err == nil {
-			err = r.take(event)
+		return err
+	}
+	onComplete()
+	client.completeStream()
+	// The answer is whole, whatever goes wrong from here on.
+	for s.readEvent() == nil { //nolint:revive // Reading relays the events.
+	}
+	_ = s.flush()
+	return nil
+}
+
+func (s *stream) readUntil(goal progress) error {
+	for s.progress < goal {
+		if err := s.readEvent(); err != nil {
+			return err
 		}
-		if err != nil {
-			return r.end(err)
+	}
+	return nil
+}
+
+// readEvent adds the next event to pending.
+func (s *stream) readEvent() error {
+	a := s.attempt
+	event, err := s.events.Next()
+	switch {
+	case errors.Is(err, io.EOF) && a.ctx.Err() == nil:
+		return gatewayError(failure.ServerError, http.StatusBadGateway, "The stream of provider "+a.provider.Name+" ended before its answer did.")
+	case err != nil:
+		return a.classify(err)
+	case event.Name == "error":
+		header := a.response.Header.Clone()
+		if event.Exception != "" {
+			header.Set("X-Amzn-Errortype", event.Exception)
 		}
+		return a.errorFrom(header, event.Data)
+	}
+	s.eventBytes = 0
+	if len(s.pending)+len(event.Raw) > smallBufferBytes {
+		if err := s.flush(); err != nil {
+			return err
+		}
+	}
+	if err := a.memory.growTo(len(s.pending) + len(event.Raw)); err != nil {
+		return err
+	}
+	s.pending = append(s.pending, event.Raw...)
+	if s.progress < complete {
+		s.track(event)
+	}
+	return nil
+}
+
+func (s *stream) track(event wire.Event) {
+	a, before := s.attempt, s.progress
+	a.meter.ReadEvent(event)
+	switch event.Name {
+	case "content_block_delta", "content_block_stop":
+		s.progress = someContent
+	case "message_stop":
+		s.progress = complete
+	}
+	if before < someContent && s.progress >= someContent {
+		a.latency = a.clock.Since(a.sentAt)
 	}
 }
 
-// Read is how events are fetched. Sending just before it blocks gives one write for all that arrived together.
-func (r *relay) Read(p []byte) (int, error) {
-	if r.started {
-		r.watchdog.Stop() // A slow client is not the provider's silence.
-	}
-	if err := r.flush(); err != nil {
-		return 0, err
-	}
-	if r.finished {
-		r.watchdog.Reset(linger)
-	} else if r.started {
-		r.watchdog.Reset(r.config.idle)
-	}
-	n, err := r.response.Body.Read(p)
-	r.started = r.started || n > 0
-	if r.partial += n; r.partial > wire.MaxEventBytes {
-		return 0, errors.New("an event is larger than 32 MB")
-	}
-	// The reader's buffer doubles to hold a large event, and stays so.
-	if more := 2*counted(r.partial) - r.reserved; more > 0 {
-		if err := r.memory.reserve(more); err != nil {
+// Read feeds the event parser. Flushing just before it blocks gives one write for all that arrived together.
+func (s *stream) Read(p []byte) (int, error) {
+	a := s.attempt
+	if s.progress > noBytes {
+		a.stopTimeout() // A slow client is not the provider's silence.
+		if err := s.flush(); err != nil {
 			return 0, err
 		}
-		r.reserved += more
+		if s.progress == complete {
+			a.setTimeout(lingerTimeout)
+		} else {
+			a.setTimeout(a.config.idleTimeout)
+		}
+	}
+	n, err := a.response.Body.Read(p)
+	if n > 0 {
+		s.progress = max(s.progress, noContent)
+	}
+	if s.eventBytes += n; s.eventBytes > wire.MaxEventBytes {
+		return 0, errors.New("an event is larger than 32 MB")
+	}
+	// The parser's buffer doubles to hold a large event, and stays so.
+	if s.eventBytes > smallBufferBytes {
+		if err := s.eventMemory.growTo(2 * s.eventBytes); err != nil {
+			return 0, err
+		}
 	}
 	return n, err
 }
 
-func (r *relay) take(event wire.Event) error {
-	r.partial = 0
-	if len(r.pending.bytes)+len(event.Raw) > freeBytes {
-		if err := r.flush(); err != nil {
-			return err
-		}
-	}
-	if err := r.pending.write(event.Raw); err != nil || r.finished {
-		return err
-	}
-	r.meter.ReadEvent(event)
-	switch event.Name {
-	case "content_block_delta", "content_block_stop", "message_stop":
-		if r.latency == 0 {
-			r.latency = time.Since(r.sentAt)
-		}
-		if r.finished = event.Name == "message_stop"; r.finished {
-			r.succeed()
-		}
-		if !r.committed && (r.finished || r.hold != v1alpha1.HoldResponse) {
-			r.committed = true
-			r.revokePayload() // No other provider will need the request.
-			r.freeBody()
-		}
-	}
-	return nil
-}
-
-func (r *relay) flush() error {
-	if !r.committed || len(r.pending.bytes) == 0 {
+func (s *stream) flush() error {
+	if s.client == nil || len(s.pending) == 0 {
 		return nil
 	}
-	if r.finished {
-		r.client.stopPings()
+	if s.client.sendEvents(s.pending) != nil {
+		return errClientLeft
 	}
-	if err := r.client.sendEvents(r.pending.bytes); err != nil {
-		return errors.Join(errClientGone, err)
-	}
-	r.pending.bytes = r.pending.bytes[:0]
+	s.pending = s.pending[:0]
 	return nil
-}
-
-func (r *relay) fail(event wire.Event) *fault {
-	if r.finished {
-		return r.end(nil) // The answer is whole, whatever has gone wrong since.
-	}
-	if err := r.flush(); err != nil {
-		return r.interrupted(err)
-	}
-	header := r.response.Header.Clone()
-	if event.Exception != "" {
-		header.Set("X-Amzn-Errortype", event.Exception)
-	}
-	return r.errorFault(header, []byte(event.Data))
-}
-
-func (r *relay) end(err error) *fault {
-	flushErr := r.flush()
-	switch {
-	case r.finished:
-		r.client.status = http.StatusOK
-		return nil
-	case flushErr != nil:
-		return r.interrupted(flushErr)
-	case errors.Is(err, io.EOF) && r.ctx.Err() == nil:
-		return ownFault(failure.ServerError, http.StatusBadGateway, "The stream of provider "+r.provider+" ended before its answer did.")
-	}
-	return r.interrupted(err)
 }

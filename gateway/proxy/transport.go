@@ -1,17 +1,17 @@
 package proxy
 
 import (
-	"context"
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 )
 
 func newTransport() *http.Transport {
 	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         dial,
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		TLSHandshakeTimeout: 10 * time.Second,
 		ForceAttemptHTTP2:   true,
 		// One dead HTTP/2 connection would otherwise take every new request with it.
@@ -20,25 +20,19 @@ func newTransport() *http.Transport {
 		IdleConnTimeout:        50 * time.Second, // Load balancers commonly close at 60.
 		DisableCompression:     true,
 		MaxResponseHeaderBytes: 256 << 10,
-		WriteBufferSize:        2 << 10, // It holds only headers: a body goes past it.
 	}
 }
 
-func dial(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: 10 * time.Second}).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
+// roundTrip follows no redirect, which could carry the credential elsewhere.
+//
+// net/http keeps a request until its response ends, which for a stream is minutes after the body has left the
+// buffer limit. So nothing in the request may go on pointing at the body: a MultiReader drops what it has read.
+func roundTrip(transport http.RoundTripper, request *http.Request, body string) (*http.Response, error) {
+	if body != "" {
+		open := func() io.ReadCloser { return io.NopCloser(io.MultiReader(strings.NewReader(body))) }
+		request.Body = open()
+		request.GetBody = func() (io.ReadCloser, error) { return open(), nil }
+		defer func() { body = "" }()
 	}
-	return uploadConn{conn}, nil
-}
-
-// uploadConn lets a body write itself to a connection without TLS. net/http would copy it, 32 KB at a time.
-type uploadConn struct{ net.Conn }
-
-func (c uploadConn) ReadFrom(body io.Reader) (int64, error) {
-	// The limit is the request's ContentLength, which is the payload's own size.
-	if limited, ok := body.(*io.LimitedReader); ok {
-		body = limited.R
-	}
-	return io.Copy(c.Conn, body)
+	return transport.RoundTrip(request)
 }

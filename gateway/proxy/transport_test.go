@@ -1,57 +1,47 @@
 package proxy
 
 import (
-	"context"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"strings"
-	"sync/atomic"
 	"testing"
 
-	"trysail.dev/trysail/gateway/wire"
+	. "github.com/onsi/gomega"
 )
 
-type watchedConn struct {
-	net.Conn
-	size int
-	seen *atomic.Bool
+func liveHeapBytes() int {
+	runtime.GC()
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
 }
 
-func (c watchedConn) Write(p []byte) (int, error) {
-	if len(p) == c.size {
-		c.seen.Store(true)
-	}
-	return c.Conn.Write(p)
-}
-
-// uploadConn depends on how net/http wraps a body, which a new Go may change.
-func TestBodyIsSentInOneWrite(t *testing.T) {
-	body := strings.Repeat("x", 1<<20)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if got, _ := io.ReadAll(r.Body); string(got) != body {
-			w.WriteHeader(http.StatusBadRequest)
-		}
-	}))
-	defer server.Close()
-	var whole atomic.Bool
-	transport := newTransport()
-	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, network, address)
-		return uploadConn{watchedConn{conn, len(body), &whole}}, err
-	}
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL, wire.NewPayload(body).Open())
-	if err != nil {
-		t.Fatal(err)
-	}
-	request.ContentLength = int64(len(body))
-	response, err := transport.RoundTrip(request)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode != http.StatusOK || !whole.Load() {
-		t.Errorf("status %d, in one write: %t", response.StatusCode, whole.Load())
+// roundTrip depends on how net/http keeps a request, which a new Go may change.
+func TestOpenStreamDoesNotKeepItsRequestBody(t *testing.T) {
+	const size = 16 << 20
+	for protocol, http2 := range map[string]bool{"HTTP/1.1": false, "HTTP/2.0": true} {
+		t.Run(protocol, func(t *testing.T) {
+			g := NewWithT(t)
+			server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if n, _ := io.Copy(io.Discard, r.Body); n != size {
+					w.WriteHeader(http.StatusBadRequest)
+				}
+				_ = http.NewResponseController(w).Flush()
+				<-r.Context().Done()
+			}))
+			server.EnableHTTP2 = http2
+			server.StartTLS()
+			defer server.Close()
+			request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL, nil)
+			g.Expect(err).NotTo(HaveOccurred())
+			request.ContentLength = size
+			response, err := roundTrip(server.Client().Transport, request, strings.Repeat("x", size))
+			g.Expect(err).NotTo(HaveOccurred())
+			defer func() { _ = response.Body.Close() }()
+			g.Expect(response).To(And(HaveField("StatusCode", 200), HaveField("Proto", protocol)))
+			g.Eventually(liveHeapBytes, "10s").Should(BeNumerically("<", size))
+		})
 	}
 }

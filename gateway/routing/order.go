@@ -14,26 +14,26 @@ import (
 
 // Order sorts the targets' providers by weighted rendezvous hashing: every replica gives a session
 // the same order, and losing a target moves only that target's sessions. Without a session the order
-// is drawn at random. Each weight is scaled by the fitness at the same index.
-func Order(targets []v1alpha1.Target, fitness []float64, session string) []string {
-	type bid struct {
+// is drawn at random. Each weight is scaled by the factor at the same index.
+func Order(targets []v1alpha1.Target, factors []float64, session string) []string {
+	type scored struct {
 		provider string
 		score    float64
 	}
-	bids := make([]bid, len(targets))
+	scores := make([]scored, len(targets))
 	for i, target := range targets {
-		bids[i] = bid{target.Provider, float64(target.Weight) * fitness[i] / -math.Log(draw(session, target.Provider))}
+		scores[i] = scored{target.Provider, float64(target.Weight) * factors[i] / -math.Log(uniform(session, target.Provider))}
 	}
-	slices.SortFunc(bids, func(a, b bid) int { return cmp.Compare(b.score, a.score) })
-	order := make([]string, len(bids))
-	for i, b := range bids {
+	slices.SortFunc(scores, func(a, b scored) int { return cmp.Compare(b.score, a.score) })
+	order := make([]string, len(scores))
+	for i, b := range scores {
 		order[i] = b.provider
 	}
 	return order
 }
 
-// draw returns a number above 0 and below 1.
-func draw(session, provider string) float64 {
+// uniform returns a number above 0 and below 1: a hash of its arguments, or random without a session.
+func uniform(session, provider string) float64 {
 	bits := rand.Uint64()
 	if session != "" {
 		sum := sha256.Sum256([]byte(provider + "\x00" + session))

@@ -11,7 +11,7 @@ import (
 
 var targets = []v1alpha1.Target{{Provider: "a", Weight: 1}, {Provider: "b", Weight: 3}, {Provider: "c", Weight: 4}}
 
-func TestOrderFollowsWeightAndFitness(t *testing.T) {
+func TestOrderFollowsWeightAndFactor(t *testing.T) {
 	first := map[string]int{}
 	for i := range 6000 {
 		first[Order(targets, []float64{1, 1, 0.5}, strconv.Itoa(i))[0]]++
@@ -37,7 +37,7 @@ func TestSessionsAreRememberedWhileTheirCacheLasts(t *testing.T) {
 	sessions, now := NewSessions(), time.Unix(1e9, 0)
 	sessions.Remember("s", "m", "b", now)
 	sessions.Remember("", "m", "b", now)
-	got := []string{sessions.Home("s", "m", now), sessions.Home("s", "other", now), sessions.Home("s", "m", now.Add(time.Hour)), sessions.Home("", "m", now)}
+	got := []string{sessions.Provider("s", "m", now), sessions.Provider("s", "other", now), sessions.Provider("s", "m", now.Add(time.Hour)), sessions.Provider("", "m", now)}
 	if !slices.Equal(got, []string{"b", "", "", ""}) {
 		t.Errorf("got %q", got)
 	}

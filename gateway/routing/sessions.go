@@ -15,27 +15,29 @@ const (
 
 // Sessions remembers which provider last answered each session, for each model.
 type Sessions struct {
-	seed  maphash.Seed
-	homes *lru.Cache
+	seed    maphash.Seed
+	entries *lru.Cache
 }
 
-type home struct {
+type entry struct {
 	provider string
 	at       time.Time
 }
 
-// NewSessions returns an empty memory.
-func NewSessions() *Sessions { return &Sessions{seed: maphash.MakeSeed(), homes: lru.New(maxSessions)} }
+// NewSessions returns an empty cache.
+func NewSessions() *Sessions {
+	return &Sessions{seed: maphash.MakeSeed(), entries: lru.New(maxSessions)}
+}
 
 func (s *Sessions) id(session, model string) uint64 {
 	return maphash.Comparable(s.seed, [2]string{session, model})
 }
 
-// Home is the provider that holds the session's prompt cache, or "".
-func (s *Sessions) Home(session, model string, now time.Time) string {
-	value, _ := s.homes.Get(s.id(session, model))
-	if h, known := value.(home); known && now.Sub(h.at) < sessionLifetime {
-		return h.provider
+// Provider is the provider that holds the session's prompt cache, or "".
+func (s *Sessions) Provider(session, model string, now time.Time) string {
+	value, _ := s.entries.Get(s.id(session, model))
+	if e, known := value.(entry); known && now.Sub(e.at) < sessionLifetime {
+		return e.provider
 	}
 	return ""
 }
@@ -43,6 +45,6 @@ func (s *Sessions) Home(session, model string, now time.Time) string {
 // Remember notes that a provider has answered the session.
 func (s *Sessions) Remember(session, model, provider string, now time.Time) {
 	if session != "" {
-		s.homes.Add(s.id(session, model), home{provider, now})
+		s.entries.Add(s.id(session, model), entry{provider, now})
 	}
 }

@@ -16,11 +16,11 @@ const (
 	firstVersion  = "2023-06-01"
 )
 
-func anthropic(endpoint *v1alpha1.AnthropicEndpoint, c *credentials) dialect {
+func anthropic(endpoint *v1alpha1.AnthropicEndpoint, c *credentials) adapter {
 	return otherGateway(&v1alpha1.GatewayEndpoint{BaseURL: cmp.Or(endpoint.BaseURL, "https://api.anthropic.com")}, c)
 }
 
-func otherGateway(endpoint *v1alpha1.GatewayEndpoint, c *credentials) dialect {
+func otherGateway(endpoint *v1alpha1.GatewayEndpoint, c *credentials) adapter {
 	header := http.Header{}
 	if c.APIKey != nil {
 		header.Set("X-Api-Key", c.line(c.APIKey))
@@ -30,17 +30,17 @@ func otherGateway(endpoint *v1alpha1.GatewayEndpoint, c *credentials) dialect {
 	for _, extra := range endpoint.Headers {
 		header.Set(extra.Name, cmp.Or(extra.Value, c.line(extra.Secret)))
 	}
-	subscription, shape := c.OAuthToken != nil, anthropicShape(endpoint.BaseURL)
-	return dialect{betaData: "anthropic", sign: withHeaders(header), shape: func(d *draft) error {
+	subscription, rewrite := c.OAuthToken != nil, anthropicFormat(endpoint.BaseURL)
+	return adapter{betaKind: "anthropic", sign: withHeaders(header), rewrite: func(d *draft) error {
 		if subscription && !slices.Contains(d.betas, oauthBeta) {
 			d.setBetas(append(d.betas, oauthBeta))
 		}
-		return shape(d)
+		return rewrite(d)
 	}}
 }
 
-// anthropicShape is the shape of every endpoint that takes Anthropic's requests as they are.
-func anthropicShape(baseURL string) func(*draft) error {
+// anthropicFormat rewrites for every endpoint that takes Anthropic's requests as they are.
+func anthropicFormat(baseURL string) func(*draft) error {
 	return func(d *draft) error {
 		if d.Header.Get(versionHeader) == "" {
 			d.Header.Set(versionHeader, firstVersion)

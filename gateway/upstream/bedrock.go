@@ -13,9 +13,9 @@ import (
 	"trysail.dev/trysail/gateway/wire"
 )
 
-func bedrock(endpoint *v1alpha1.BedrockEndpoint, c *credentials) dialect {
+func bedrock(endpoint *v1alpha1.BedrockEndpoint, c *credentials) adapter {
 	baseURL := cmp.Or(endpoint.BaseURL, "https://bedrock-runtime."+endpoint.Region+".amazonaws.com")
-	d := dialect{betaData: "bedrock", shape: func(d *draft) error { return shapeInvoke(d, baseURL) }}
+	d := adapter{betaKind: "bedrock", rewrite: func(d *draft) error { return rewriteForInvoke(d, baseURL) }}
 	if c.BearerToken != nil {
 		d.sign = withHeaders(http.Header{"Authorization": {"Bearer " + c.line(c.BearerToken)}})
 	} else {
@@ -24,10 +24,10 @@ func bedrock(endpoint *v1alpha1.BedrockEndpoint, c *credentials) dialect {
 	return d
 }
 
-func mantle(endpoint *v1alpha1.BedrockEndpoint, c *credentials) dialect {
+func mantle(endpoint *v1alpha1.BedrockEndpoint, c *credentials) adapter {
 	baseURL := cmp.Or(endpoint.BaseURL, "https://bedrock-mantle."+endpoint.Region+".api.aws")
 	baseURL = strings.TrimSuffix(joinURL(baseURL, ""), "/anthropic") + "/anthropic"
-	d := dialect{betaData: "mantle", shape: withoutModelList(anthropicShape(baseURL))}
+	d := adapter{betaKind: "mantle", rewrite: withoutModelList(anthropicFormat(baseURL))}
 	if c.BearerToken != nil {
 		d.sign = withAPIKey(c.line(c.BearerToken))
 	} else {
@@ -36,16 +36,16 @@ func mantle(endpoint *v1alpha1.BedrockEndpoint, c *credentials) dialect {
 	return d
 }
 
-func withoutModelList(shape func(*draft) error) func(*draft) error {
+func withoutModelList(rewrite func(*draft) error) func(*draft) error {
 	return func(d *draft) error {
 		if d.Operation == Models {
 			return ErrUnsupported
 		}
-		return shape(d)
+		return rewrite(d)
 	}
 }
 
-func shapeInvoke(d *draft, baseURL string) error {
+func rewriteForInvoke(d *draft, baseURL string) error {
 	d.Body = d.Body.Delete("model").Delete("stream")
 	d.moveVersionToBody("bedrock-2023-05-31")
 	if len(d.betas) > 0 {
@@ -84,13 +84,6 @@ func countingBody(body wire.Body) wire.Body {
 	if !body.Get("max_tokens").Exists() {
 		body = body.Set("max_tokens", strconv.FormatInt(body.Get("thinking").Get("budget_tokens").Int()+1, 10))
 	}
-	payload := wire.NewPayload(body.Pieces()...)
-	var input strings.Builder
-	input.Grow(base64.StdEncoding.EncodedLen(int(payload.Size())) + 32)
-	input.WriteString(`{"invokeModel":{"body":"`)
-	encoder := base64.NewEncoder(base64.StdEncoding, &input)
-	_, _ = payload.WriteTo(encoder) // Writing to memory cannot fail.
-	_ = encoder.Close()
-	input.WriteString(`"}}`)
-	return wire.Body{}.Set("input", input.String())
+	encoded := base64.StdEncoding.EncodeToString([]byte(body.String()))
+	return wire.Body{}.Set("input", `{"invokeModel":{"body":"`+encoded+`"}}`)
 }

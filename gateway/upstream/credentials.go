@@ -15,13 +15,12 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"trysail.dev/trysail/api/v1alpha1"
-	"trysail.dev/trysail/gateway/wire"
 )
 
 const (
 	// tokenTimeout bounds one call to a cloud's token endpoint.
 	tokenTimeout = 20 * time.Second
-	// minSecretBytes keeps a placeholder such as "none" from being cut out of a provider's words.
+	// minSecretBytes keeps a placeholder such as "none" from being cut out of a provider's message.
 	minSecretBytes = 8
 )
 
@@ -57,20 +56,20 @@ func (c *credentials) line(ref *v1alpha1.SecretKeyRef) string {
 
 func (c *credentials) fail(err error) { c.err = cmp.Or(c.err, err) }
 
-// Conceal returns a provider's words without the credentials of the request whose header was signed.
+// Redact returns a provider's message without the credentials that were sent with the signed header.
 // Unlike a search for known shapes, it works for any gateway's keys.
-func (u *Upstream) Conceal(words string, signed http.Header) []byte {
+func (u *Upstream) Redact(message string, signed http.Header) []byte {
 	_, token, _ := strings.Cut(signed.Get("Authorization"), " ")
 	for _, secret := range append([]string{token, signed.Get("X-Amz-Security-Token")}, u.secrets...) {
 		if len(secret) >= minSecretBytes {
-			words = strings.ReplaceAll(words, secret, "[redacted]")
+			message = strings.ReplaceAll(message, secret, "[redacted]")
 		}
 	}
-	return []byte(words)
+	return []byte(message)
 }
 
 func withHeaders(header http.Header) signer {
-	return func(_ context.Context, request *http.Request, _ *wire.Payload) error {
+	return func(_ context.Context, request *http.Request, _ string) error {
 		for name, values := range header {
 			request.Header[name] = values
 		}
@@ -94,7 +93,7 @@ func withTokens(find func() (oauth2.TokenSource, error)) signer {
 		}
 		return tokens.Token()
 	}
-	return func(ctx context.Context, request *http.Request, _ *wire.Payload) error {
+	return func(ctx context.Context, request *http.Request, _ string) error {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)

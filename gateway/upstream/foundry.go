@@ -12,9 +12,9 @@ import (
 	"trysail.dev/trysail/api/v1alpha1"
 )
 
-func foundry(endpoint *v1alpha1.FoundryEndpoint, c *credentials) dialect {
+func foundry(endpoint *v1alpha1.FoundryEndpoint, c *credentials) adapter {
 	baseURL := cmp.Or(endpoint.BaseURL, "https://"+endpoint.Resource+".services.ai.azure.com/anthropic")
-	d := dialect{betaData: "foundry", shape: withoutModelList(anthropicShape(baseURL)), sign: withTokens(azureIdentity)}
+	d := adapter{betaKind: "foundry", rewrite: withoutModelList(anthropicFormat(baseURL)), sign: withTokens(azureIdentity)}
 	if c.APIKey != nil {
 		d.sign = withAPIKey(c.line(c.APIKey))
 	}

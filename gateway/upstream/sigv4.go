@@ -13,8 +13,6 @@ import (
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	awsconfig "github.com/aws/aws-sdk-go-v2/config"
 	awscredentials "github.com/aws/aws-sdk-go-v2/credentials"
-
-	"trysail.dev/trysail/gateway/wire"
 )
 
 func withSigV4(service, region string, c *credentials) signer {
@@ -30,7 +28,7 @@ func withSigV4(service, region string, c *credentials) signer {
 	})
 	// The signer caches its key by access key id, so it must not outlive the secret.
 	sigV4 := v4.NewSigner()
-	return func(ctx context.Context, request *http.Request, payload *wire.Payload) error {
+	return func(ctx context.Context, request *http.Request, body string) error {
 		source, err := provider()
 		if err != nil {
 			return err
@@ -39,15 +37,12 @@ func withSigV4(service, region string, c *credentials) signer {
 		if err != nil {
 			return err
 		}
-		hash := sha256.New()
-		if _, err := payload.WriteTo(hash); err != nil {
-			return err
-		}
+		hash := sha256.Sum256([]byte(body))
 		// The client's headers go unsigned, so that a proxy on the way may touch them. AWS refuses that for its own.
 		unsigned := request.Header
 		maps.DeleteFunc(unsigned, func(name string, _ []string) bool { return strings.HasPrefix(name, "X-Amz-") })
 		request.Header = http.Header{"Content-Type": unsigned["Content-Type"]}
-		err = sigV4.SignHTTP(ctx, keys, request, hex.EncodeToString(hash.Sum(nil)), service, region, time.Now())
+		err = sigV4.SignHTTP(ctx, keys, request, hex.EncodeToString(hash[:]), service, region, time.Now())
 		maps.Copy(request.Header, unsigned)
 		return err
 	}

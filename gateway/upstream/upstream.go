@@ -56,16 +56,16 @@ type Upstream struct {
 	spec    *v1alpha1.ProviderSpec
 	betas   betaFilter
 	secrets []string
-	dialect
+	adapter
 }
 
-// dialect is all that differs between providers.
-type dialect struct {
-	// betaData names the provider's entry in betas.yaml.
-	betaData string
-	// shape sets the URL, and edits the headers and the body.
-	shape func(*draft) error
-	sign  signer
+// adapter is all that differs between providers.
+type adapter struct {
+	// betaKind names the provider's entry in betas.yaml.
+	betaKind string
+	// rewrite sets the URL, and edits the headers and the body.
+	rewrite func(*draft) error
+	sign    signer
 }
 
 // draft is a request on its way to a provider. Model is the provider's id, and Header a copy.
@@ -76,7 +76,7 @@ type draft struct {
 	filter *betaFilter
 }
 
-type signer func(context.Context, *http.Request, *wire.Payload) error
+type signer func(ctx context.Context, request *http.Request, body string) error
 
 // New prepares a Provider. It reads Secrets, but reaches no network.
 func New(provider *v1alpha1.Provider, betaRules []v1alpha1.BetaRule, secrets Secrets) (*Upstream, error) {
@@ -92,32 +92,32 @@ func New(provider *v1alpha1.Provider, betaRules []v1alpha1.BetaRule, secrets Sec
 	u := &Upstream{Name: provider.Name, Route: spec.Route(), spec: spec}
 	switch {
 	case spec.Bedrock != nil && spec.Bedrock.API == v1alpha1.BedrockMantle:
-		u.dialect = mantle(spec.Bedrock, credentials)
+		u.adapter = mantle(spec.Bedrock, credentials)
 	case spec.Bedrock != nil:
-		u.dialect = bedrock(spec.Bedrock, credentials)
+		u.adapter = bedrock(spec.Bedrock, credentials)
 	case spec.Vertex != nil:
-		u.dialect = vertex(spec.Vertex, credentials)
+		u.adapter = vertex(spec.Vertex, credentials)
 	case spec.Foundry != nil:
-		u.dialect = foundry(spec.Foundry, credentials)
+		u.adapter = foundry(spec.Foundry, credentials)
 	case spec.Gateway == nil:
-		u.dialect = anthropic(spec.Anthropic, credentials)
+		u.adapter = anthropic(spec.Anthropic, credentials)
 	case spec.Gateway.BaseURL == "":
 		return nil, errors.New("gateway.modelGateway can be looked up only in a cluster: set gateway.baseURL")
 	default:
-		u.dialect = otherGateway(spec.Gateway, credentials)
+		u.adapter = otherGateway(spec.Gateway, credentials)
 	}
 	u.CredentialErr, u.Fingerprint = credentials.err, [sha256.Size]byte(fingerprint.Sum(nil))
 	u.secrets = credentials.lines
 	var err error
-	u.betas, err = newBetaFilter(u.betaData, u.Name, betaRules)
+	u.betas, err = newBetaFilter(u.betaKind, u.Name, betaRules)
 	return u, err
 }
 
-// Inherit takes over the cached tokens of the Upstream that u replaces. Their fingerprints must be equal.
-func (u *Upstream) Inherit(previous *Upstream) { u.sign = previous.sign }
+// KeepTokens takes over the cached tokens of the Upstream that u replaces. Their fingerprints must be equal.
+func (u *Upstream) KeepTokens(previous *Upstream) { u.sign = previous.sign }
 
-// Request builds the provider's request, unsigned. The caller must revoke the payload before it frees the call's body.
-func (u *Upstream) Request(ctx context.Context, call Call) (*http.Request, *wire.Payload, error) {
+// Request builds the provider's request, unsigned, and the body to send with it.
+func (u *Upstream) Request(ctx context.Context, call Call) (*http.Request, string, error) {
 	d := &draft{Call: call, filter: &u.betas}
 	d.Model = route.ModelID(u.spec, call.Model)
 	d.Header = make(http.Header, len(call.Header)+4)
@@ -128,39 +128,35 @@ func (u *Upstream) Request(ctx context.Context, call Call) (*http.Request, *wire
 		d.Body = d.Body.Set("model", wire.Quote(d.Model))
 	}
 	d.filterBetas()
-	if err := u.shape(d); err != nil {
-		return nil, nil, err
+	if err := u.rewrite(d); err != nil {
+		return nil, "", err
 	}
 
-	method, payload := http.MethodPost, wire.NewPayload(d.Body.Pieces()...)
+	method, body := http.MethodPost, d.Body.String()
 	if call.Operation == Models {
-		method, payload = http.MethodGet, wire.NewPayload()
+		method, body = http.MethodGet, ""
 	}
 	request, err := http.NewRequestWithContext(ctx, method, d.url, nil)
 	if err != nil {
-		return nil, nil, err
+		return nil, "", err
 	}
-	request.Header, request.ContentLength = d.Header, payload.Size()
-	if method == http.MethodPost {
-		request.Body = payload.Open()
-		request.GetBody = func() (io.ReadCloser, error) { return payload.Open(), nil }
-	}
-	return request, payload, nil
+	request.Header, request.ContentLength = d.Header, int64(len(body))
+	return request, body, nil
 }
 
 // Sign adds the provider's credential, and fetches a token first if it must.
-func (u *Upstream) Sign(request *http.Request, payload *wire.Payload) error {
+func (u *Upstream) Sign(request *http.Request, body string) error {
 	if u.CredentialErr != nil {
 		return u.CredentialErr
 	}
-	return u.sign(request.Context(), request, payload)
+	return u.sign(request.Context(), request, body)
 }
 
 // Events reads a response's stream from body. It reports false if the response is no stream.
-func Events(header http.Header, body io.Reader, buffer []byte) (wire.Events, bool) {
+func Events(header http.Header, body io.Reader) (wire.Events, bool) {
 	switch mediaType, _, _ := mime.ParseMediaType(header.Get("Content-Type")); mediaType {
 	case "text/event-stream":
-		return wire.ReadSSE(body, buffer), true
+		return wire.ReadSSE(body), true
 	case "application/vnd.amazon.eventstream":
 		return readEventStream(body), true
 	}
@@ -168,9 +164,9 @@ func Events(header http.Header, body io.Reader, buffer []byte) (wire.Events, boo
 }
 
 // TokenCount returns a provider's answer to CountTokens in Anthropic's form, or nil if it is no such answer.
-func TokenCount(raw []byte, answer wire.Body) []byte {
+func TokenCount(answer wire.Body) []byte {
 	if answer.Get("input_tokens").Exists() {
-		return raw
+		return []byte(answer.String())
 	}
 	if count := answer.Get("inputTokens"); count.Exists() {
 		return fmt.Appendf(nil, `{"input_tokens":%d}`, count.Int())

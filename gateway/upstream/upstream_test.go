@@ -3,7 +3,6 @@ package upstream
 import (
 	"bytes"
 	"encoding/base64"
-	"io"
 	"net/http"
 	"strings"
 	"testing"
@@ -15,25 +14,21 @@ import (
 	"trysail.dev/trysail/gateway/wire"
 )
 
-// build shapes a request, and neither signs nor sends it.
+// build rewrites a request, and neither signs nor sends it.
 func build(t *testing.T, spec v1alpha1.ProviderSpec, rules []v1alpha1.BetaRule, call Call, body string) (*http.Request, string) {
 	t.Helper()
 	u, err := New(&v1alpha1.Provider{Spec: spec}, rules, func(v1alpha1.SecretKeyRef) (string, error) { return "secret", nil })
 	if err != nil {
 		t.Fatal(err)
 	}
-	if call.Body, err = wire.ParseBody([]byte(body)); err != nil {
+	if call.Body, err = wire.ParseBody(body); err != nil {
 		t.Fatal(err)
 	}
-	request, _, err := u.Request(t.Context(), call)
+	request, sent, err := u.Request(t.Context(), call)
 	if err != nil {
 		t.Fatal(err)
 	}
-	sent, err := io.ReadAll(request.Body)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return request, string(sent)
+	return request, sent
 }
 
 var onBedrock = v1alpha1.ProviderSpec{Bedrock: &v1alpha1.BedrockEndpoint{Region: "eu-west-1"}}
@@ -123,7 +118,7 @@ func FuzzEventStream(f *testing.F) {
 		if err != nil {
 			return
 		}
-		again, err := wire.ReadSSE(bytes.NewReader(event.Raw), nil).Next()
+		again, err := wire.ReadSSE(bytes.NewReader(event.Raw)).Next()
 		if err != nil || !bytes.Equal(again.Raw, event.Raw) || event.Data != string(data) {
 			t.Fatalf("%q became %q: %v", data, event.Raw, err)
 		}

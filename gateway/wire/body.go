@@ -4,15 +4,18 @@ package wire
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
-	"unsafe"
 
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 )
 
-// Body is a JSON object, split at its top level. Values stay the bytes that they were, unread and unchecked.
-// An edit returns a new Body.
+const maxFields = 256
+
+// Body is a JSON object, split into its top-level fields so that several edits cost one copy of a large prompt.
+// Values keep their bytes. An edit returns a new Body.
 type Body struct {
 	// original is the whole text, until the first edit.
 	original string
@@ -25,13 +28,42 @@ type field struct {
 	key, value string
 }
 
-// ParseBody splits data, which must not change while the Body or any string taken from it is in use.
-func ParseBody(data []byte) (Body, error) { return parseObject(view(data)) }
-
-func view(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
+// ParseBody splits a JSON object. What is inside its arrays and objects is left for the provider to check.
+func ParseBody(text string) (Body, error) {
+	body, object := Body{original: text}, gjson.Parse(text)
+	// gjson reads past syntax errors, and its validator has no limit on depth. So encoding/json
+	// checks an outline, in which each nested value is a null.
+	var outline []byte
+	copied := 0
+	object.ForEach(func(key, value gjson.Result) bool {
+		body.fields = append(body.fields, field{name: key.Str, key: key.Raw, value: value.Raw})
+		if value.Type == gjson.JSON {
+			outline = append(append(outline, text[copied:value.Index]...), "null"...)
+			copied = value.Index + len(value.Raw)
+		}
+		return len(body.fields) <= maxFields
+	})
+	if !object.IsObject() || !json.Valid(append(outline, text[copied:]...)) {
+		return Body{}, errors.New("the request body is not a JSON object")
+	}
+	if len(body.fields) > maxFields {
+		return Body{}, fmt.Errorf("the request body has more than %d fields", maxFields)
+	}
+	for i, f := range body.fields {
+		// The provider might read the other one, and so another model than the key allows.
+		if body.indexFold(f.name) != i {
+			return Body{}, fmt.Errorf("the request body has the field %.64q twice", f.name)
+		}
+	}
+	return body, nil
+}
 
 func (b Body) index(name string) int {
 	return slices.IndexFunc(b.fields, func(f field) bool { return f.name == name })
+}
+
+func (b Body) indexFold(name string) int {
+	return slices.IndexFunc(b.fields, func(f field) bool { return strings.EqualFold(f.name, name) })
 }
 
 // Get returns a top-level field.
@@ -44,7 +76,7 @@ func (b Body) Get(name string) gjson.Result {
 
 // Streams reports whether a request asks for a stream. It refuses what providers could read either way.
 func (b Body) Streams() (bool, error) {
-	i := slices.IndexFunc(b.fields, func(f field) bool { return strings.EqualFold(f.name, "stream") })
+	i := b.indexFold("stream")
 	if i < 0 {
 		return false, nil
 	}
@@ -64,7 +96,7 @@ func (b Body) Set(name, value string) Body {
 	return Body{fields: append(fields, field{name: name, key: Quote(name), value: value})}
 }
 
-// Delete removes the field at a dotted path. A path through an array applies to each of its items.
+// Delete removes the field at a dotted path. Where the top-level field is an array, the rest applies to each item.
 func (b Body) Delete(path string) Body {
 	name, below, nested := strings.Cut(path, ".")
 	i := b.index(name)
@@ -74,51 +106,49 @@ func (b Body) Delete(path string) Body {
 	case !nested:
 		return Body{fields: slices.Delete(slices.Clone(b.fields), i, i+1)}
 	}
-	if edited := deleteWithin(b.fields[i].value, below); edited != b.fields[i].value {
+	if edited := deleteInEach(b.fields[i].value, below); edited != b.fields[i].value {
 		return b.Set(name, edited)
 	}
 	return b
 }
 
-func deleteWithin(value, path string) string {
-	if !strings.Contains(value, path[strings.LastIndexByte(path, '.')+1:]) {
-		return value
-	}
+func deleteInEach(value, path string) string {
 	if !strings.HasPrefix(value, "[") {
-		return deleteInObject(value, path)
+		return deleteIn(value, path)
 	}
 	var edited strings.Builder
 	copied := 0
 	gjson.Parse(value).ForEach(func(_, item gjson.Result) bool {
 		edited.WriteString(value[copied:item.Index])
-		edited.WriteString(deleteInObject(item.Raw, path))
+		edited.WriteString(deleteIn(item.Raw, path))
 		copied = item.Index + len(item.Raw)
 		return true
 	})
 	return edited.String() + value[copied:]
 }
 
-func deleteInObject(value, path string) string {
-	object, err := parseObject(value)
-	if err != nil {
-		return value // for the provider to refuse
+// deleteIn leaves anything but a sound object for the provider to refuse.
+func deleteIn(object, path string) string {
+	if !strings.HasPrefix(object, "{") || !gjson.Get(object, path).Exists() || !json.Valid([]byte(object)) {
+		return object
 	}
-	return strings.Join(object.Delete(path).Pieces(), "")
+	edited, _ := sjson.Delete(object, path) // It fails only for a path with wildcards.
+	return edited
 }
 
-// Pieces returns the object's text in parts, so that no large value is copied.
-func (b Body) Pieces() []string {
+// String returns the object's text.
+func (b Body) String() string {
 	if b.original != "" {
-		return []string{b.original}
+		return b.original
 	}
-	pieces := append(make([]string, 0, 4*len(b.fields)+2), "{")
+	parts := []string{"{"}
 	for i, f := range b.fields {
 		if i > 0 {
-			pieces = append(pieces, ",")
+			parts = append(parts, ",")
 		}
-		pieces = append(pieces, f.key, ":", f.value)
+		parts = append(parts, f.key, ":", f.value)
 	}
-	return append(pieces, "}")
+	return strings.Join(append(parts, "}"), "")
 }
 
 // Quote returns s as a JSON string.

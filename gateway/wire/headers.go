@@ -11,13 +11,13 @@ import (
 // The two maps then share their values.
 func CopyHeaders(to, from http.Header) {
 	for name, values := range from {
-		if !staysBehind(name) && !httpguts.HeaderValuesContainsToken(from["Connection"], name) {
+		if !isNotForwarded(name) && !httpguts.HeaderValuesContainsToken(from["Connection"], name) {
 			to[name] = values
 		}
 	}
 }
 
-func staysBehind(name string) bool {
+func isNotForwarded(name string) bool {
 	switch name {
 	case "Connection", "Keep-Alive", "Te", "Trailer", "Transfer-Encoding", "Upgrade", "Expect", "Alt-Svc",
 		"Content-Length", "Content-Encoding", "Accept-Encoding", "Strict-Transport-Security",

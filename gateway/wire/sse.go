@@ -15,7 +15,7 @@ const MaxEventBytes = 32 << 20
 // Ping is the event that keeps a quiet stream alive.
 const Ping = "event: ping\ndata: {\"type\": \"ping\"}\n\n"
 
-// Event is one server-sent event. It is valid until the next is read.
+// Event is one server-sent event. Raw is valid until the next is read.
 type Event struct {
 	// Name is the event's type. A comment has none.
 	Name string
@@ -33,10 +33,10 @@ type Events interface {
 
 type sseEvents struct{ scanner *bufio.Scanner }
 
-// ReadSSE reads server-sent events, starting with the given buffer. It drops an event that is cut short.
-func ReadSSE(r io.Reader, buffer []byte) Events {
+// ReadSSE reads server-sent events. It drops an event that is cut short.
+func ReadSSE(r io.Reader) Events {
 	scanner := bufio.NewScanner(r)
-	scanner.Buffer(buffer, MaxEventBytes)
+	scanner.Buffer(nil, MaxEventBytes)
 	searched := 0 // spares a large event from being searched again after each read
 	scanner.Split(func(data []byte, _ bool) (int, []byte, error) {
 		for {
@@ -65,14 +65,14 @@ func (s sseEvents) Next() (Event, error) {
 		name, value, _ := bytes.Cut(line, []byte(":"))
 		switch value = bytes.TrimSpace(value); {
 		case string(name) == "event":
-			event.Name = view(value)
+			event.Name = string(value)
 		case string(name) == "data" && data == nil:
 			data = value[:len(value):len(value)]
 		case string(name) == "data":
 			data = append(append(data, '\n'), value...)
 		}
 	}
-	if event.Data = view(data); event.Name == "" {
+	if event.Data = string(data); event.Name == "" {
 		event.Name = gjson.Get(event.Data, "type").Str
 	}
 	return event, nil
@@ -80,7 +80,7 @@ func (s sseEvents) Next() (Event, error) {
 
 // NewEvent frames JSON as an event that is named after its type. Raw reuses buffer.
 func NewEvent(buffer, data []byte) Event {
-	event := Event{Name: gjson.Get(view(data), "type").Str, Data: view(data)}
+	event := Event{Name: gjson.GetBytes(data, "type").Str, Data: string(data)}
 	raw := append(append(buffer[:0], "event: "...), event.Name...)
 	for line := range bytes.SplitSeq(bytes.TrimSpace(data), []byte("\n")) {
 		raw = append(append(raw, "\ndata: "...), line...)

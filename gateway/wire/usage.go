@@ -36,7 +36,7 @@ func (m *Meter) ReadEvent(event Event) {
 	case "content_block_delta":
 		m.contentBytes += max(len(event.Data)-deltaFraming, 1)
 	case "message_start":
-		m.model = strings.Clone(gjson.Get(event.Data, "message.model").Str)
+		m.model = gjson.Get(event.Data, "message.model").Str
 		m.update(gjson.Get(event.Data, "message.usage"))
 	case "message_delta":
 		m.final = true
@@ -44,9 +44,9 @@ func (m *Meter) ReadEvent(event Event) {
 	}
 }
 
-// update lays later counts, which are totals, over earlier ones.
+// update replaces earlier counts with later ones, which are totals.
 func (m *Meter) update(usage gjson.Result) {
-	counts, err := parseObject(strings.Clone(usage.Raw))
+	counts, err := ParseBody(usage.Raw)
 	if err != nil {
 		return
 	}
@@ -71,5 +71,5 @@ func (m *Meter) Usage(requested string) []pricing.Usage {
 	if pricing.Family(model) == "" {
 		model = requested
 	}
-	return pricing.AppendUsage(nil, model, strings.Join(usage.Pieces(), ""))
+	return pricing.AppendUsage(nil, model, usage.String())
 }

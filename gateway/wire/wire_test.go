@@ -13,8 +13,6 @@ import (
 	"trysail.dev/trysail/internal/pricing"
 )
 
-func text(b Body) string { return strings.Join(b.Pieces(), "") }
-
 func TestDelete(t *testing.T) {
 	for _, test := range []struct{ body, path, want string }{
 		{`{"a":1,"b":2}`, "a", `{"b":2}`},
@@ -25,8 +23,8 @@ func TestDelete(t *testing.T) {
 		{`{"a":[{"c":{"b":2,"d":3}}]}`, "a.c.b", `{"a":[{"c":{"d":3}}]}`},
 		{`{"a":"b"}`, "a.b", `{"a":"b"}`},
 	} {
-		body, err := ParseBody([]byte(test.body))
-		if got := text(body.Delete(test.path)); err != nil || got != test.want {
+		body, err := ParseBody(test.body)
+		if got := body.Delete(test.path).String(); err != nil || got != test.want {
 			t.Errorf("%s without %s = %s, %v; want %s", test.body, test.path, got, err, test.want)
 		}
 	}
@@ -43,17 +41,17 @@ func FuzzBody(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var want, got map[string]json.RawMessage
 		valid := json.Unmarshal(data, &want) == nil && want != nil
-		body, err := ParseBody(data)
+		body, err := ParseBody(string(data))
 		if err != nil {
 			if valid && !strings.Contains(err.Error(), "field") {
 				t.Fatalf("refused a JSON object: %v", err)
 			}
 			return
 		}
-		if text(body) != string(data) {
+		if body.String() != string(data) {
 			t.Fatal("an unedited body changed")
 		}
-		edited := text(body.Delete("stream").Delete("tools.strict").Set("model", `"new"`))
+		edited := body.Delete("stream").Delete("tools.strict").Set("model", `"new"`).String()
 		if !valid {
 			return
 		}
@@ -72,7 +70,7 @@ func FuzzBody(f *testing.F) {
 }
 
 func readEvents(r io.Reader) (raw string, named []string) {
-	events := ReadSSE(r, make([]byte, 0, 8))
+	events := ReadSSE(r)
 	for {
 		event, err := events.Next()
 		if err != nil {
@@ -120,33 +118,13 @@ func TestMeterTakesTheFinalUsage(t *testing.T) {
 	}
 }
 
-func TestRevokedPayloadCannotBeRead(t *testing.T) {
-	payload := NewPayload("ab", "", "cde")
-	if err := iotest.TestReader(payload.Open(), []byte("abcde")); err != nil {
-		t.Error(err)
+func TestDeepNestingDoesNotOverflowTheStack(t *testing.T) {
+	open := strings.Repeat("[", 15<<20)
+	if _, err := ParseBody(`{"a":` + open); err == nil {
+		t.Error("accepted a body that is cut short")
 	}
-	reader := payload.Open()
-	payload.Revoke()
-	if read, err := io.ReadAll(reader); err == nil {
-		t.Errorf("read %q", read)
-	}
-}
-
-func TestPayloadIsNotReusableWhileItIsWritten(t *testing.T) {
-	payload := NewPayload("abc")
-	reader, writer := io.Pipe()
-	go func() {
-		_, err := io.Copy(writer, payload.Open())
-		writer.CloseWithError(err)
-	}()
-	if _, err := reader.Read(make([]byte, 1)); err != nil || payload.Revoke() {
-		t.Errorf("reusable in the middle of a write, or %v", err)
-	}
-	if rest, err := io.ReadAll(reader); string(rest) != "bc" || err != nil || !payload.Revoke() {
-		t.Errorf("not reusable after the write, or read %q, %v", rest, err)
-	}
-	if _, err := payload.WriteTo(io.Discard); err == nil {
-		t.Error("a revoked payload was written")
+	if body, err := ParseBody(`{"a":{"b":1,"c":` + open + strings.Repeat("]", len(open)) + "}}"); err != nil || !body.Delete("a.b").Get("a").Exists() {
+		t.Errorf("lost a field, or %v", err)
 	}
 }
 
@@ -155,7 +133,7 @@ func TestBrokenObjectsAreRefused(t *testing.T) {
 		``, `{`, `{"a"`, `{"a":`, `{"a":}`, `{"a":1`, `{"a":"b`, `{"a":"b\"}`, `{"a":[1}`, `{"a":1,}`, `{,}`, `{a:1}`,
 		`{"a" 1}`, `{"a":1 "b":2}`, `{"a":"b""c"}`, `{"a":1}x`, `{}}`, `[1]`, `{"a":1,"\u0041":2}`,
 	} {
-		if _, err := ParseBody([]byte(broken)); err == nil {
+		if _, err := ParseBody(broken); err == nil {
 			t.Errorf("accepted %s", broken)
 		}
 	}
@@ -163,7 +141,7 @@ func TestBrokenObjectsAreRefused(t *testing.T) {
 
 func BenchmarkParseBody(b *testing.B) {
 	source := Quote(strings.Repeat("if err := s.check(r); err != nil {\n\tlog.Printf(\"refused %q: %v\", r.URL, err)\n\treturn\n}\n", 40))
-	body := []byte(`{"model":"m","messages":[` + strings.Repeat(`{"role":"user","content":[{"type":"text","text":`+source+`}]},`, 250) + `{}]}`)
+	body := `{"model":"m","messages":[` + strings.Repeat(`{"role":"user","content":[{"type":"text","text":`+source+`}]},`, 26) + `{}]}`
 	b.SetBytes(int64(len(body)))
 	for b.Loop() {
 		if _, err := ParseBody(body); err != nil {

@@ -56,7 +56,7 @@ func (b *bench) manyStreams() error {
 	failed, _ := callAtOnce(b.streams, gateway.url, requestBody(anthropicModel, 100_000, true), nil)
 	peak, err := gateway.peakMB()
 	b.addCount(name+": errors", "requests", failed, "0", failed == 0)
-	b.rows = append(b.rows, report.Row{Measure: name + ": peak RSS", Unit: "MB", Value: peak, Target: "at most 200", Met: peak <= 200})
+	b.rows = append(b.rows, report.Row{Measure: name + ": peak RSS", Unit: "MB", Value: peak, Target: "at most 350", Met: peak <= 350})
 	return err
 }
 

@@ -7,7 +7,7 @@ import (
 	"trysail.dev/trysail/api/v1alpha1"
 )
 
-// Inside these margins a route's fitness is exactly 1, so that replicas agree while all is well.
+// Inside these margins a route's weight factor is exactly 1, so that replicas agree while all is well.
 const (
 	toleratedErrorRate = 0.15
 	toleratedSlowdown  = 1.5
@@ -18,10 +18,10 @@ const (
 const (
 	// smoothing is the weight of the newest result.
 	smoothing = 0.1
-	// memory is how long results count once no new ones arrive.
-	memory = 2 * time.Minute
-	// minFitness leaves a poor route enough sessions to show that it has recovered.
-	minFitness = 0.05
+	// resultLifetime is how long results count once no new ones arrive.
+	resultLifetime = 2 * time.Minute
+	// minFactor leaves a poor route enough sessions to show that it has recovered.
+	minFactor = 0.05
 )
 
 // Answer is what a good response says about its route.
@@ -44,7 +44,7 @@ type results struct {
 }
 
 func (r *results) recent(now time.Time) results {
-	if now.Sub(r.at) > memory {
+	if now.Sub(r.at) > resultLifetime {
 		return results{}
 	}
 	return *r
@@ -67,24 +67,24 @@ func (r *results) addAnswer(answer Answer, now time.Time) {
 	r.latency[answer.Streamed] = answer.Latency
 }
 
-// Fitness gives each target a factor on its weight, at most 1, from its errors, latency and headroom.
-func (b *Board) Fitness(targets []v1alpha1.Target, model string, streamed bool, now time.Time) []float64 {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+// WeightFactors gives each target a factor on its weight, at most 1, from its errors, latency and headroom.
+func (t *Tracker) WeightFactors(targets []v1alpha1.Target, model string, streamed bool, now time.Time) []float64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	all := make([]results, len(targets))
 	fastest := time.Duration(math.MaxInt64)
 	for i, target := range targets {
-		all[i] = b.find(Route{target.Provider, model}, now, false).recent(now)
+		all[i] = t.find(Route{target.Provider, model}, now, false).recent(now)
 		if latency, known := all[i].latency[streamed]; known {
 			fastest = min(fastest, latency)
 		}
 	}
-	fitness := make([]float64, len(targets))
+	factors := make([]float64, len(targets))
 	for i, r := range all {
 		errors := math.Pow(min(1, (1-r.errorRate)/(1-toleratedErrorRate)), 4)
 		speed := min(1, (toleratedSlowdown*fastest.Seconds()+toleratedDelay.Seconds())/r.latency[streamed].Seconds())
 		headroom := min(1, (1-r.used)/ampleHeadroom)
-		fitness[i] = max(minFitness, errors*speed*headroom)
+		factors[i] = max(minFactor, errors*speed*headroom)
 	}
-	return fitness
+	return factors
 }
