@@ -55,7 +55,7 @@ func (c *config) encode() (map[string]string, error) {
 	return data, nil
 }
 
-// decodeConfig returns nil for a ConfigMap that someone has spoilt.
+// decodeConfig returns nil for a ConfigMap that someone has damaged.
 func decodeConfig(data map[string]string) *config {
 	var (
 		c         config

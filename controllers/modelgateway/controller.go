@@ -49,8 +49,8 @@ type Reconciler struct {
 	Prices []byte
 	Clock  clock.PassiveClock
 
-	// live reads past the cache, which holds no gateway pods.
-	live client.Reader
+	// apiReader reads past the cache, which holds no gateway pods.
+	apiReader client.Reader
 }
 
 func ownedKinds() []client.Object {
@@ -72,12 +72,12 @@ func CacheOptions() map[client.Object]cache.ByObject {
 
 // SetupWithManager adds a controller for each of the three kinds.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
-	r.live = mgr.GetAPIReader()
+	r.apiReader = mgr.GetAPIReader()
 	if r.Clock == nil {
 		r.Clock = clock.RealClock{}
 	}
 	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
-	allGateways, allKeys := handler.EnqueueRequestsFromMapFunc(r.gatewaysBeside), handler.EnqueueRequestsFromMapFunc(r.keysBeside)
+	allGateways, allKeys := handler.EnqueueRequestsFromMapFunc(r.gatewaysInNamespace), handler.EnqueueRequestsFromMapFunc(r.keysInNamespace)
 
 	gateways := ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.ModelGateway{}).
@@ -100,13 +100,13 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		routes.Complete(reconcile.AsReconciler(r.Client, routeReconciler{r})))
 }
 
-func (r *Reconciler) gatewaysBeside(ctx context.Context, object client.Object) []ctrl.Request {
+func (r *Reconciler) gatewaysInNamespace(ctx context.Context, object client.Object) []ctrl.Request {
 	var list v1alpha1.ModelGatewayList
 	_ = r.Client.List(ctx, &list, client.InNamespace(object.GetNamespace())) // A cache fails only at shutdown.
 	return requestsFor(list.Items)
 }
 
-func (r *Reconciler) keysBeside(ctx context.Context, object client.Object) []ctrl.Request {
+func (r *Reconciler) keysInNamespace(ctx context.Context, object client.Object) []ctrl.Request {
 	var list v1alpha1.VirtualKeyList
 	_ = r.Client.List(ctx, &list, client.InNamespace(object.GetNamespace())) // A cache fails only at shutdown.
 	return requestsFor(list.Items)
@@ -129,11 +129,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if err := r.Client.Get(ctx, request.NamespacedName, gateway); err != nil || !gateway.DeletionTimestamp.IsZero() {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	around, err := r.gather(ctx, gateway)
+	in, err := r.gather(ctx, gateway)
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	config, problem := around.choose(gateway)
+	config, problem := in.chooseConfig(gateway)
 
 	var running objects
 	if config != nil {
@@ -146,7 +146,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	}
 	before := gateway.DeepCopy()
 	setStatus(gateway, running, problem, r.Clock.Now())
-	if err := errors.Join(r.patchStatus(ctx, before, gateway), r.prune(ctx, gateway, config, around.keys)); err != nil {
+	if err := errors.Join(r.patchStatus(ctx, before, gateway), r.prune(ctx, gateway, config, in.keys)); err != nil {
 		return ctrl.Result{}, err
 	}
 	return ctrl.Result{RequeueAfter: pruneInterval}, nil

@@ -98,7 +98,16 @@ var _ = Describe("a ModelGateway", func() {
 		template := deployment(ctx).Spec.Template
 		Expect(env.Client.Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: podName, Labels: template.Labels}, Spec: template.Spec})).To(Succeed())
 	}
-	nudge := func() { kubectl("annotate", "modelgateway/main", "--overwrite", "nudge="+time.Now().String()) }
+	// reconcile returns once a reconcile that began after the call has finished. Status is written before the
+	// pruning, so the proof is the status of a second one.
+	reconcile := func() {
+		GinkgoHelper()
+		for range 2 {
+			generation := kubectl("get", "modelgateway/main", "-o", "jsonpath={.metadata.generation}")
+			patch("modelgateway/main", `{"spec":{"timeouts":{"response":"`+generation+`h"}}}`)
+			Eventually(field("modelgateway/main", "{.status.observedGeneration}")).Should(Equal(kubectl("get", "modelgateway/main", "-o", "jsonpath={.metadata.generation}")))
+		}
+	}
 
 	BeforeEach(func(ctx SpecContext) {
 		namespace = fmt.Sprint("test-", CurrentSpecReport().LeafNodeLocation.LineNumber)
@@ -130,6 +139,7 @@ var _ = Describe("a ModelGateway", func() {
 		patch("virtualkey/tasks", `{"spec":{"budget":{"usd":"77"}}}`)
 		Eventually(file("gateway")).Should(ContainSubstring("maxRetries: 7"))
 		Eventually(file("keys")).Should(ContainSubstring(`usd: "77"`))
+		reconcile()
 		Expect(deployment(ctx).Generation).To(Equal(generation))
 
 		apply("VirtualKey", "other", "gateway: elsewhere, key: {name: other, key: token}")
@@ -138,7 +148,7 @@ var _ = Describe("a ModelGateway", func() {
 		Eventually(secrets).Should(Equal("secrets/anthropic/api-key secrets/ci/token secrets/tasks-key/token secrets/tls/tls.crt secrets/tls/tls.key"))
 		Eventually(field("modelgateway/main", "{.status.url}")).Should(Equal("https://" + name + "." + namespace + ".svc"))
 		Expect(deployment(ctx).Spec.Template.Spec.Containers).To(ConsistOf(HaveField("Env", HaveLen(3))))
-		Expect(condition("virtualkey/other", "Stalled")()).To(HavePrefix("True GatewayNotFound"))
+		Eventually(condition("virtualkey/other", "Stalled")).Should(HavePrefix("True GatewayNotFound"))
 	})
 
 	It("keeps the last good config, and still revokes keys", func() {
@@ -201,7 +211,7 @@ var _ = Describe("a ModelGateway", func() {
 		Eventually(sums).Should(Equal("210 210 211 3 211 0"))
 		Expect(condition("virtualkey/tasks", "BudgetReached")()).To(ContainSubstring("until 2027-01-07T00:00:00Z"))
 
-		nudge()
+		reconcile()
 		Eventually(field("virtualkey/tasks", "{.status.replicas[*].name} {.status.retired.total.usd}")).Should(Equal("alive 61"))
 		Expect(sums()).To(Equal("210 210 211 3 211 0"))
 	})
@@ -221,11 +231,14 @@ var _ = Describe("a ModelGateway", func() {
 		Eventually(state).Should(Equal("Open 5"))
 
 		kubectl("delete", "pod/other")
-		nudge()
+		reconcile()
 		Eventually(state).Should(Equal("Closed 0"))
 		Eventually(field("routehealth", "{.items[*].metadata.name}")).Should(Equal("anthropic"))
+		reconcile()
+		Expect(state()).To(Equal("Closed 0"))
+
 		kubectl("delete", "pod/one")
-		nudge()
+		reconcile()
 		Eventually(field("routehealth", "{.items[*].metadata.name}")).Should(BeEmpty())
 	})
 })

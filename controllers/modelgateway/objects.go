@@ -42,7 +42,7 @@ func objectLabels(gateway *v1alpha1.ModelGateway) map[string]string {
 	}
 }
 
-// apply applies every object, even after an error, so that a Deployment that is refused holds back no change of keys.
+// apply applies every object, even after an error, so that a Deployment that is refused delays no change of keys.
 func (r *Reconciler) apply(ctx context.Context, gateway *v1alpha1.ModelGateway, config *config) (objects, error) {
 	data, err := config.encode()
 	if err != nil {

@@ -15,14 +15,14 @@ import (
 // prune removes what replicas that are gone have left in status. The pods are listed after
 // the entries were read, so an entry whose pod is missing cannot be that of a new pod.
 func (r *Reconciler) prune(ctx context.Context, gateway *v1alpha1.ModelGateway, config *config, keys []v1alpha1.VirtualKey) error {
-	here := client.InNamespace(gateway.Namespace)
+	inNamespace := client.InNamespace(gateway.Namespace)
 	var routes v1alpha1.RouteHealthList
-	if err := r.Client.List(ctx, &routes, here, client.MatchingLabels(selectorLabels(gateway))); err != nil {
+	if err := r.Client.List(ctx, &routes, inNamespace, client.MatchingLabels(selectorLabels(gateway))); err != nil {
 		return err
 	}
 	var pods corev1.PodList
 	// All gateways' pods, since a key may have moved from one to another.
-	if err := r.live.List(ctx, &pods, here, client.HasLabels{v1alpha1.GatewayLabel}); err != nil {
+	if err := r.apiReader.List(ctx, &pods, inNamespace, client.HasLabels{v1alpha1.GatewayLabel}); err != nil {
 		return err
 	}
 	isGone := func(name string) bool {

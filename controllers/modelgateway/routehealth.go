@@ -18,13 +18,13 @@ func (r routeReconciler) Reconcile(ctx context.Context, route *v1alpha1.RouteHea
 	return ctrl.Result{}, r.patchStatus(ctx, before, route)
 }
 
-// worstOf is the breaker that is in the most trouble, with the latest error that any replica has met.
+// worstOf is the breaker in the worst state, with the latest error that any replica has met.
 func worstOf(replicas []v1alpha1.ReplicaBreaker) v1alpha1.Breaker {
-	trouble := map[v1alpha1.BreakerState]int{v1alpha1.HalfOpen: 1, v1alpha1.Open: 2}
+	severity := map[v1alpha1.BreakerState]int{v1alpha1.HalfOpen: 1, v1alpha1.Open: 2}
 	worst := v1alpha1.Breaker{State: v1alpha1.Closed}
 	var lastError *v1alpha1.Failure
 	for _, replica := range replicas {
-		if more := trouble[replica.State] - trouble[worst.State]; more > 0 || more == 0 && replica.Failures >= worst.Failures {
+		if more := severity[replica.State] - severity[worst.State]; more > 0 || more == 0 && replica.Failures >= worst.Failures {
 			worst = replica.Breaker
 		}
 		if replica.LastError != nil && (lastError == nil || replica.LastError.At.After(lastError.At.Time)) {

@@ -16,8 +16,8 @@ import (
 	"trysail.dev/trysail/internal/podspec"
 )
 
-// surroundings is all that has a say in a gateway's config.
-type surroundings struct {
+// inputs is what a gateway's config is made from.
+type inputs struct {
 	// providers are those of the namespace, with the address of any ModelGateway filled in once it has one.
 	providers map[string]v1alpha1.Provider
 	keys      []v1alpha1.VirtualKey
@@ -25,21 +25,21 @@ type surroundings struct {
 	lastGood *config
 }
 
-func (r *Reconciler) gather(ctx context.Context, gateway *v1alpha1.ModelGateway) (*surroundings, error) {
+func (r *Reconciler) gather(ctx context.Context, gateway *v1alpha1.ModelGateway) (*inputs, error) {
 	var (
 		providers v1alpha1.ProviderList
 		keys      v1alpha1.VirtualKeyList
 		gateways  v1alpha1.ModelGatewayList
 		stored    corev1.ConfigMap
 	)
-	here := client.InNamespace(gateway.Namespace)
-	if err := errors.Join(r.Client.List(ctx, &providers, here), r.Client.List(ctx, &keys, here), r.Client.List(ctx, &gateways, here),
+	inNamespace := client.InNamespace(gateway.Namespace)
+	if err := errors.Join(r.Client.List(ctx, &providers, inNamespace), r.Client.List(ctx, &keys, inNamespace), r.Client.List(ctx, &gateways, inNamespace),
 		client.IgnoreNotFound(r.Client.Get(ctx, client.ObjectKey{Namespace: gateway.Namespace, Name: objectName(gateway)}, &stored))); err != nil {
 		return nil, err
 	}
-	around := &surroundings{providers: byName(providers.Items)}
+	in := &inputs{providers: byName(providers.Items)}
 	if metav1.IsControlledBy(&stored, gateway) {
-		around.lastGood = decodeConfig(stored.Data)
+		in.lastGood = decodeConfig(stored.Data)
 	}
 	for _, provider := range providers.Items {
 		for _, other := range gateways.Items {
@@ -48,9 +48,9 @@ func (r *Reconciler) gather(ctx context.Context, gateway *v1alpha1.ModelGateway)
 			}
 		}
 	}
-	around.keys = slices.DeleteFunc(keys.Items, func(key v1alpha1.VirtualKey) bool { return key.Spec.Gateway != gateway.Name })
-	slices.SortFunc(around.keys, func(a, b v1alpha1.VirtualKey) int { return cmp.Compare(a.Name, b.Name) })
-	return around, nil
+	in.keys = slices.DeleteFunc(keys.Items, func(key v1alpha1.VirtualKey) bool { return key.Spec.Gateway != gateway.Name })
+	slices.SortFunc(in.keys, func(a, b v1alpha1.VirtualKey) int { return cmp.Compare(a.Name, b.Name) })
+	return in, nil
 }
 
 func byName(providers []v1alpha1.Provider) map[string]v1alpha1.Provider {
@@ -61,20 +61,20 @@ func byName(providers []v1alpha1.Provider) map[string]v1alpha1.Provider {
 	return named
 }
 
-// choose returns the config to serve, if there is one. A spec with a problem leaves the last good one
+// chooseConfig returns the config to serve, if there is one. A spec with a problem leaves the last good one
 // in place, but keys always follow the cluster, so that one can still be revoked.
-func (s *surroundings) choose(gateway *v1alpha1.ModelGateway) (*config, *stall) {
+func (in *inputs) chooseConfig(gateway *v1alpha1.ModelGateway) (*config, *stall) {
 	chosen := &config{gateway: *gateway, providers: map[string]v1alpha1.Provider{}}
-	problem := s.check(gateway)
+	problem := in.check(gateway)
 	if problem != nil {
-		if s.lastGood == nil {
+		if in.lastGood == nil {
 			return nil, problem
 		}
-		chosen, problem.message = s.lastGood, problem.message+" The last good configuration still serves."
+		chosen, problem.message = in.lastGood, problem.message+" The last good configuration still serves."
 	}
 	use := func(name string) bool {
-		if s.checkProvider(name, gateway) == nil {
-			chosen.providers[name] = s.providers[name]
+		if in.checkProvider(name, gateway) == nil {
+			chosen.providers[name] = in.providers[name]
 			return true
 		}
 		return false
@@ -82,7 +82,7 @@ func (s *surroundings) choose(gateway *v1alpha1.ModelGateway) (*config, *stall) 
 	for _, name := range chosen.gateway.Spec.ProviderNames() {
 		use(name)
 	}
-	for _, key := range s.keys {
+	for _, key := range in.keys {
 		usable := slices.DeleteFunc(slices.Clone(key.Spec.Providers), func(t v1alpha1.Target) bool { return !use(t.Provider) })
 		// A key that has lost all its own providers must not fall through to those of the rules.
 		if len(usable) > 0 || len(key.Spec.Providers) == 0 {
@@ -93,7 +93,7 @@ func (s *surroundings) choose(gateway *v1alpha1.ModelGateway) (*config, *stall) 
 	return chosen, problem
 }
 
-func (s *surroundings) check(gateway *v1alpha1.ModelGateway) *stall {
+func (in *inputs) check(gateway *v1alpha1.ModelGateway) *stall {
 	if _, err := match.Compile(gateway.Spec.Rules); err != nil {
 		return &stall{reasonInvalidSpec, err.Error() + "."}
 	}
@@ -104,15 +104,15 @@ func (s *surroundings) check(gateway *v1alpha1.ModelGateway) *stall {
 		return &stall{reasonInvalidSpec, fmt.Sprintf("spec.podTemplate: %v.", err)}
 	}
 	for _, name := range gateway.Spec.ProviderNames() {
-		if problem := s.checkProvider(name, gateway); problem != nil {
+		if problem := in.checkProvider(name, gateway); problem != nil {
 			return problem
 		}
 	}
 	return nil
 }
 
-func (s *surroundings) checkProvider(name string, gateway *v1alpha1.ModelGateway) *stall {
-	provider, exists := s.providers[name]
+func (in *inputs) checkProvider(name string, gateway *v1alpha1.ModelGateway) *stall {
+	provider, exists := in.providers[name]
 	switch endpoint := provider.Spec.Gateway; {
 	case !exists:
 		return missingProvider(name)
