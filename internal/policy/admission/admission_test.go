@@ -305,8 +305,8 @@ func TestDailyBudgetStopsRunsUntilMidnight(t *testing.T) {
 
 func TestStaleRoutesAreRemoved(t *testing.T) {
 	w, g := busyWorld(t, 2, "first", "second")
-	w.succeed(w.Tasks[0], "a")
-	w.succeed(w.Tasks[1], "b")
+	w.fail(w.Tasks[0], "a", failure.Failure{Class: failure.Overloaded})
+	w.fail(w.Tasks[1], "b", failure.Failure{Class: failure.Overloaded})
 	w.settle(0)
 	g.Expect(w.Routes).To(HaveLen(4))
 
