@@ -84,6 +84,9 @@ type AgentProfileSpec struct {
 	// +kubebuilder:default={}
 	// +optional
 	Claude ClaudeSettings `json:"claude,omitzero"`
+	// Verify is the check for Tasks that set none of their own.
+	// +optional
+	Verify Verify `json:"verify,omitzero"`
 	// Git holds the credentials for cloning and pushing, and the commit author.
 	// +optional
 	Git GitSettings `json:"git,omitzero"`
@@ -182,6 +185,13 @@ type GitSettings struct {
 	// +kubebuilder:validation:MaxItems=16
 	// +optional
 	Credentials []GitCredential `json:"credentials,omitempty"`
+	// ProtectedPaths are gitignore-style patterns, such as .github/workflows/, for files that a push may not change.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:Pattern=`^[^\x00-\x1f\x7f]+$`
+	// +kubebuilder:validation:items:MaxLength=256
+	// +optional
+	ProtectedPaths []string `json:"protectedPaths,omitempty"`
 	// AuthorName is the author of commits. The default is Trysail.
 	// +optional
 	AuthorName string `json:"authorName,omitempty"`
@@ -260,9 +270,12 @@ type Storage struct {
 
 // ProfileBudget limits what a profile's Tasks may spend.
 type ProfileBudget struct {
-	// PerTask is the budget of each Task that sets none of its own.
+	// PerTask is the budget of each Task that sets none of its own. The default is $100.
 	// +optional
 	PerTask USD `json:"perTask,omitempty"`
+	// MaxPerTask caps the budget of each Task, whatever its author asks for.
+	// +optional
+	MaxPerTask USD `json:"maxPerTask,omitempty"`
 	// PerDay limits all the profile's Tasks together, per UTC day.
 	// +optional
 	PerDay USD `json:"perDay,omitempty"`

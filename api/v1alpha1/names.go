@@ -104,6 +104,14 @@ const (
 	ReasonSuspended             = "Suspended"
 )
 
+// Reasons why a Task is blocked until it is answered.
+const (
+	ReasonNeedsInput  = "NeedsInput"
+	ReasonGaveUp      = "GaveUp"
+	ReasonToolsDenied = "ToolsDenied"
+	ReasonCheckFailed = "CheckFailed"
+)
+
 // Reasons that describe a run, or how it ended.
 const (
 	ReasonStarting         = "Starting"
@@ -120,6 +128,10 @@ const (
 	ReasonNewSession       = "NewSession"
 	ReasonDeadlineExceeded = "DeadlineExceeded"
 	ReasonMaxTurnsReached  = "MaxTurnsReached"
+	ReasonChecking         = "Checking"
+	ReasonNoChanges        = "NoChanges"
+	ReasonSentBack         = "SentBack"
+	ReasonBranchMoved      = "BranchMoved"
 	ReasonPushFailed       = "PushFailed"
 )
 
@@ -137,4 +149,9 @@ func (t *Task) RetryHint() string {
 // UnblockHint ends the status message of a Task that is parked.
 func (t *Task) UnblockHint() string {
 	return "To resume now: trysail task unblock " + t.Name + " -n " + t.Namespace
+}
+
+// ReplyHint ends the status message of a Task that waits for an answer.
+func (t *Task) ReplyHint() string {
+	return "To answer: trysail task reply " + t.Name + " -n " + t.Namespace + " TEXT"
 }

@@ -7,19 +7,24 @@ import (
 )
 
 // Step is a stage of a Task that gets a pod of its own, because it needs other credentials.
-// +kubebuilder:validation:Enum=Work;Publish
+// +kubebuilder:validation:Enum=Work;Check;Publish
 type Step string
 
 // The steps, in order.
 const (
-	// StepWork clones the repository, and has the model work on it.
+	// StepWork clones the repository, has the model work on it, and checks the work.
 	StepWork Step = "Work"
-	// StepPublish commits the work and pushes it, out of the model's reach.
+	// StepCheck checks finished work again, with whatever was pushed to its branch meanwhile.
+	StepCheck Step = "Check"
+	// StepPublish pushes the commit that was checked, out of the model's reach.
 	StepPublish Step = "Publish"
 )
 
 // CallsModel reports whether the step needs a provider, and so is subject to budgets, limits and breakers.
 func (s Step) CallsModel() bool { return s == StepWork }
+
+// RunsTaskCode reports whether the step runs what the Task or the model wrote, and so may not hold a git credential.
+func (s Step) RunsTaskCode() bool { return s != StepPublish }
 
 // Run is one pod's attempt at a step of a Task. The entry is written before the pod is created.
 // +structType=atomic
@@ -32,6 +37,9 @@ type Run struct {
 	// Push is true if the step is Publish.
 	// +optional
 	Push bool `json:"push,omitempty"`
+	// Branch is the Task's branch at the time.
+	// +optional
+	Branch string `json:"branch,omitempty"`
 	// Pod names the run's pod.
 	Pod string `json:"pod"`
 	// PodUID is set with device.
@@ -122,13 +130,15 @@ type ProviderError struct {
 }
 
 // RunResult sorts ended runs by what follows from them.
-// +kubebuilder:validation:Enum=Succeeded;ProviderFailure;UsageLimit;Failed;Interrupted;NotStarted
+// +kubebuilder:validation:Enum=Succeeded;Blocked;ProviderFailure;UsageLimit;Failed;Interrupted;NotStarted
 type RunResult string
 
 // The results of a run.
 const (
 	// RunSucceeded means that the run did its work.
 	RunSucceeded RunResult = "Succeeded"
+	// RunBlocked means that the run ended in good order, and the Task needs a person.
+	RunBlocked RunResult = "Blocked"
 	// RunProviderFailure counts towards parking and towards the breakers.
 	RunProviderFailure RunResult = "ProviderFailure"
 	// RunUsageLimit is a spent subscription allowance. It counts towards nothing.
@@ -178,6 +188,9 @@ type Progress struct {
 	// Cost is what the answers cost.
 	// +optional
 	Cost Cost `json:"cost,omitzero"`
+	// EarlierDaysUSD is the part that budgets counted on UTC days before that of lastAnswerAt.
+	// +optional
+	EarlierDaysUSD USD `json:"earlierDaysUSD,omitempty"`
 }
 
 // Report is what the agent reads in a run's transcript.

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"trysail.dev/trysail/internal/failure"
@@ -16,11 +18,15 @@ import (
 
 // Bounds on an Outcome's text, in bytes.
 const (
-	maxAnswerBytes  = 1024
-	maxMessageBytes = 400
-	maxURLBytes     = 300
-	maxNameBytes    = 32
-	maxCommitBytes  = 64
+	maxAnswerBytes   = 1024
+	maxMessageBytes  = 400
+	maxTitleBytes    = 120
+	maxFindingsBytes = 800
+	maxDeniedTools   = 5
+	maxToolBytes     = 48
+	maxURLBytes      = 300
+	maxNameBytes     = 32
+	maxCommitBytes   = 64
 )
 
 // otherModels stands for the models whose rows had to be merged. It has no price, so budgets charge it in full.
@@ -29,9 +35,10 @@ const otherModels = "other"
 var ends = []End{
 	Succeeded, ProviderError, InvalidRequest, Terminated, BudgetReached, DeadlineExceeded, MaxTurnsReached,
 	Stalled, Crashed, NoResult, CheckoutFailed, SetupFailed, PushFailed, VolumeLocked,
+	InvalidSettings, CheckFailed, SentBack, CheckError, BranchMoved,
 }
 
-// Encode returns the Outcome as JSON of at most MaxOutcomeBytes. To fit it shortens the answer, then the
+// Encode returns the Outcome as JSON of at most MaxOutcomeBytes. To fit it shortens the answer and the findings, then the
 // messages, then merges the smallest usage rows. The token totals and the failure's class are always kept.
 func (o Outcome) Encode() []byte {
 	o.bound()
@@ -48,12 +55,18 @@ func (o *Outcome) shrink(excess int) bool {
 	// Escapes make text longer in JSON, so taking the whole excess at once could drop more than is needed.
 	shorten := func(text string) string { return safetext.Clip(text, max(len(text)-excess, len(text)*3/4)) }
 	switch {
+	case len(o.Findings) > len(o.Answer):
+		o.Findings = tail(o.Findings, len(shorten(o.Findings)))
 	case o.Answer != "":
 		o.Answer = shorten(o.Answer)
 	case o.Failure != nil && o.Failure.Message != "":
 		o.Failure.Message = shorten(o.Failure.Message)
 	case len(o.Message) > maxMessageBytes/4:
 		o.Message = shorten(o.Message)
+	case len(o.DeniedTools) > 1:
+		o.DeniedTools = o.DeniedTools[:len(o.DeniedTools)-1]
+	case o.Title != "":
+		o.Title = ""
 	case len(o.Usage) > 1:
 		o.Usage = mergeSmallest(o.Usage)
 	case o.PullRequestURL != "":
@@ -64,6 +77,11 @@ func (o *Outcome) shrink(excess int) bool {
 		return false
 	}
 	return true
+}
+
+// tail is the end of text, from the start of a character.
+func tail(text string, maxBytes int) string {
+	return strings.ToValidUTF8(text[max(len(text)-maxBytes, 0):], "")
 }
 
 func mergeSmallest(rows []pricing.Usage) []pricing.Usage {
@@ -104,6 +122,8 @@ func (o *Outcome) check() error {
 	switch {
 	case !slices.Contains(ends, o.End):
 		return errors.New("the outcome has no known end")
+	case !slices.Contains([]Reported{"", Done, NeedsInput, GaveUp}, o.Reported):
+		return errors.New("the outcome has no known report")
 	case o.Failure != nil && !outage && !invalid:
 		return errors.New("the outcome's failure has no known class")
 	case o.End == ProviderError && !outage, o.End == InvalidRequest && !invalid:
@@ -117,7 +137,19 @@ func (o *Outcome) bound() {
 	o.Message = safetext.LineExcerpt(o.Message, maxMessageBytes)
 	o.Answer = safetext.BlockExcerpt(o.Answer, maxAnswerBytes)
 	o.Commit = safetext.LineExcerpt(o.Commit, maxCommitBytes)
-	o.Turns = max(o.Turns, 0)
+	o.Checked = safetext.LineExcerpt(o.Checked, maxCommitBytes)
+	o.Title = safetext.LineExcerpt(o.Title, maxTitleBytes)
+	// Redacting comes first, since a cut could leave half a key that is no longer recognised.
+	o.Findings = tail(safetext.BlockExcerpt(o.Findings, math.MaxInt32), maxFindingsBytes)
+	tools := o.DeniedTools[:min(len(o.DeniedTools), maxDeniedTools)]
+	o.DeniedTools = nil
+	for _, tool := range tools {
+		o.DeniedTools = append(o.DeniedTools, safetext.LineExcerpt(tool, maxToolBytes))
+	}
+	if c := o.Changes; c != nil {
+		o.Changes = &Changes{max(c.Files, 0), max(c.Insertions, 0), max(c.Deletions, 0)}
+	}
+	o.Turns, o.Rounds, o.EarlierDays = max(o.Turns, 0), min(max(o.Rounds, 0), math.MaxInt16), max(o.EarlierDays, 0)
 	o.LastAnswerAt = plausible(o.LastAnswerAt)
 	if o.FellBackTo != "" {
 		o.FellBackTo = pricing.ModelName(o.FellBackTo)

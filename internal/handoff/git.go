@@ -16,6 +16,15 @@ type Git struct {
 	Depth      int32  `json:"depth,omitempty"`
 	Submodules bool   `json:"submodules,omitempty"`
 
+	// Fetch asks for what was pushed to Branch meanwhile, to be merged into a checkout that already exists.
+	Fetch bool `json:"fetch,omitempty"`
+	// Commit is the commit that passed the checks, for a pod that only publishes.
+	Commit string `json:"commit,omitempty"`
+	// Pushed is the commit that the Task last pushed, if it has.
+	Pushed string `json:"pushed,omitempty"`
+	// ProtectedPaths are gitignore-style patterns for files that a push may not change.
+	ProtectedPaths []string `json:"protectedPaths,omitempty"`
+
 	AuthorName  string          `json:"authorName"`
 	AuthorEmail string          `json:"authorEmail"`
 	Credentials []GitCredential `json:"credentials,omitempty"`

@@ -17,7 +17,7 @@ type End string
 
 // The ends of a run. Each is also the reason in the run's verdict.
 const (
-	// Succeeded means that Claude Code gave a final answer, another program exited 0, or the work was pushed.
+	// Succeeded means that the step is done: the work passed its checks or was pushed, or the model reported that it cannot go on.
 	Succeeded End = "Succeeded"
 	// ProviderError means that Failure holds a provider failure or a subscription limit.
 	ProviderError End = "ProviderError"
@@ -36,6 +36,18 @@ const (
 	CheckoutFailed End = "CheckoutFailed"
 	SetupFailed    End = "SetupFailed"
 	PushFailed     End = "PushFailed"
+	// InvalidSettings means that Claude Code would have discarded the profile's settings.
+	InvalidSettings End = "InvalidSettings"
+
+	// CheckFailed means that the work does not pass, and the rounds are used up or the last one changed nothing.
+	CheckFailed End = "CheckFailed"
+	// SentBack means that the work does not pass, and the findings wait on the volume for the model's next run.
+	SentBack End = "SentBack"
+	// CheckError means that the checks could not be run. That is no round.
+	CheckError End = "CheckError"
+	// BranchMoved means that the push was refused because the branch has commits that the work lacks.
+	BranchMoved End = "BranchMoved"
+
 	// VolumeLocked means that another run still holds the volume.
 	VolumeLocked End = "VolumeLocked"
 )
@@ -58,10 +70,44 @@ type Outcome struct {
 	FellBackTo   string          `json:"fellBackTo,omitempty"`
 	Allowance    *Allowance      `json:"allowance,omitempty"`
 
-	Answer         string `json:"answer,omitempty"`
-	PullRequestURL string `json:"pullRequestURL,omitempty"`
-	// Commit is the head of the branch after a push.
+	// EarlierDays is what budgets count of Usage on UTC days before that of LastAnswerAt.
+	EarlierDays pricing.USD `json:"earlierDays,omitempty"`
+
+	// Reported is set once the model has finished its turn and has nothing to mend, however the run then ends.
+	Reported Reported `json:"reported,omitempty"`
+	Title    string   `json:"title,omitempty"`
+	// Answer is the report's summary, or else the model's final answer.
+	Answer         string   `json:"answer,omitempty"`
+	DeniedTools    []string `json:"deniedTools,omitempty"`
+	PullRequestURL string   `json:"pullRequestURL,omitempty"`
+
+	// Rounds counts how often this run sent the work back to the model.
+	Rounds int32 `json:"rounds,omitempty"`
+	// Findings is the end of what the latest check found, unless it passed.
+	Findings string `json:"findings,omitempty"`
+	// Checked is the commit that passed the checks, if the Task has a branch. With NoChanges it is the one that the Task started from.
+	Checked   string   `json:"checked,omitempty"`
+	Changes   *Changes `json:"changes,omitempty"`
+	NoChanges bool     `json:"noChanges,omitempty"`
+	// Commit is the commit that was pushed.
 	Commit string `json:"commit,omitempty"`
+}
+
+// Reported is the outcome in the model's report.
+type Reported string
+
+// What a model can report. One that finishes without a report is Done.
+const (
+	Done       Reported = "Done"
+	NeedsInput Reported = "NeedsInput"
+	GaveUp     Reported = "GaveUp"
+)
+
+// Changes is the size of a diff.
+type Changes struct {
+	Files      int32 `json:"files"`
+	Insertions int32 `json:"insertions"`
+	Deletions  int32 `json:"deletions"`
 }
 
 // Allowance is how much of a subscription window is used.

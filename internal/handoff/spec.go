@@ -32,7 +32,7 @@ const (
 // CheckoutCommand has the runner clone, in a container that the model never enters. Its other commands are the names of steps.
 const CheckoutCommand = "Checkout"
 
-// Spec is what the runner is told. It holds no credential and no prompt.
+// Spec is what the runner is told. It holds no credential, and the Task's prompt comes in a file of its own.
 type Spec struct {
 	// Task is the Task's namespace and name.
 	Task string `json:"task"`
@@ -43,16 +43,34 @@ type Spec struct {
 
 	// Command replaces claude. Without Claude, it is another program.
 	Command []string `json:"command,omitempty"`
-	// Claude is nil for a push, and for other programs.
+	// Claude is nil for a step that calls no model, and for other programs.
 	Claude *Claude `json:"claude,omitempty"`
 	Setup  string  `json:"setup,omitempty"`
-	Git    Git     `json:"git"`
-	Limits Limits  `json:"limits,omitzero"`
+	// FollowUps are those that the model has not answered yet, oldest first. The session may already have some.
+	FollowUps []FollowUp `json:"followUps,omitempty"`
+	Verify    Verify     `json:"verify,omitzero"`
+	Git       Git        `json:"git"`
+	Limits    Limits     `json:"limits,omitzero"`
 
 	Proxy   string   `json:"proxy,omitempty"`
 	NoProxy []string `json:"noProxy,omitempty"`
 	// Prices is YAML that overrides the built-in price table.
 	Prices string `json:"prices,omitempty"`
+}
+
+// FollowUp is a further message to the session. Its name is unique to the Task.
+type FollowUp struct {
+	Name   string `json:"name"`
+	Prompt string `json:"prompt"`
+}
+
+// Verify is how the work is checked.
+type Verify struct {
+	// Command may be empty. Trysail's own checks apply to any Task with a branch.
+	Command string        `json:"command,omitempty"`
+	Timeout time.Duration `json:"timeout,omitempty"`
+	// Rounds is how often this run may still send the work back to the model.
+	Rounds int32 `json:"rounds,omitempty"`
 }
 
 // Claude is how Claude Code is started.

@@ -69,6 +69,12 @@ spec:
               budget:
                 description: Budget limits spending.
                 properties:
+                  maxPerTask:
+                    description: MaxPerTask caps the budget of each Task, whatever
+                      its author asks for.
+                    maxLength: 20
+                    pattern: ^[0-9]{1,10}(\.[0-9]{1,9})?$
+                    type: string
                   perDay:
                     description: PerDay limits all the profile's Tasks together, per
                       UTC day.
@@ -77,7 +83,7 @@ spec:
                     type: string
                   perTask:
                     description: PerTask is the budget of each Task that sets none
-                      of its own.
+                      of its own. The default is $100.
                     maxLength: 20
                     pattern: ^[0-9]{1,10}(\.[0-9]{1,9})?$
                     type: string
@@ -453,6 +459,16 @@ spec:
                     x-kubernetes-list-map-keys:
                     - urlPrefix
                     x-kubernetes-list-type: map
+                  protectedPaths:
+                    description: ProtectedPaths are gitignore-style patterns, such
+                      as .github/workflows/, for files that a push may not change.
+                    items:
+                      maxLength: 256
+                      pattern: ^[^\x00-\x1f\x7f]+$
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
                 type: object
               harness:
                 default: ClaudeCode
@@ -810,6 +826,31 @@ spec:
                   storageClassName:
                     description: StorageClassName is the claim's class. The default
                       is the cluster's default class.
+                    type: string
+                type: object
+              verify:
+                description: Verify is the check for Tasks that set none of their
+                  own.
+                properties:
+                  command:
+                    description: Command is a bash script that runs in the checkout,
+                      without keys. If it fails, the end of its output goes back to
+                      the model.
+                    maxLength: 8192
+                    minLength: 1
+                    type: string
+                  rounds:
+                    description: Rounds is how often the model may mend what the command
+                      or Trysail's own checks find. The default is 3.
+                    format: int32
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                  timeout:
+                    description: Timeout fails a command that takes longer. The default
+                      is 30m.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,5}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
                     type: string
                 type: object
             required:

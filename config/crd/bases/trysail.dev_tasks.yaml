@@ -74,7 +74,7 @@ spec:
             properties:
               budget:
                 description: |-
-                  Budget limits spending over all runs, in place of the profile's budget.perTask.
+                  Budget limits spending over all runs, in place of the profile's budget.perTask, and up to its budget.maxPerTask.
                   Reaching it stops the run and keeps the work; raising it resumes.
                 properties:
                   usd:
@@ -103,15 +103,45 @@ spec:
                 maxItems: 64
                 type: array
                 x-kubernetes-list-type: set
+              followUps:
+                description: |-
+                  FollowUps are further messages to the same session. Each is sent once, in order, after the current turn,
+                  and reopens a Task that has succeeded, failed or is blocked. Removing one changes nothing.
+                items:
+                  description: FollowUp is a further message to a Task's session.
+                  properties:
+                    name:
+                      description: Name identifies it, so that it is sent only once.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9][-A-Za-z0-9_.]*$
+                      type: string
+                    prompt:
+                      description: Prompt is the message, at most 32 KiB.
+                      maxLength: 32768
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: a follow-up is larger than 32 KiB; put long material
+                          in the repository and refer to it
+                        rule: size(bytes(self)) <= 32768
+                  required:
+                  - name
+                  - prompt
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               git:
                 description: |-
                   Git is the repository to work on. Without it the run starts in an empty directory.
-                  It cannot change once the Task has run.
+                  It cannot change once the Task has run, except that branch can until the work is pushed.
                 properties:
                   branch:
                     description: |-
                       Branch receives the work when the Task succeeds. It is never force-pushed.
-                      Without it nothing is pushed, and the work stays on the Task's volume.
+                      Without it nothing is pushed, and the work stays on the Task's volume; setting it later pushes that work.
                     maxLength: 255
                     pattern: ^[^-/\x00-\x20\x7f~^:?*\[\\][^\x00-\x20\x7f~^:?*\[\\]*$
                     type: string
@@ -198,6 +228,31 @@ spec:
                 description: Suspend stops the current run and starts no other. Clearing
                   it resumes the session.
                 type: boolean
+              verify:
+                description: Verify is the check that the work must pass. What it
+                  leaves unset comes from the profile.
+                properties:
+                  command:
+                    description: Command is a bash script that runs in the checkout,
+                      without keys. If it fails, the end of its output goes back to
+                      the model.
+                    maxLength: 8192
+                    minLength: 1
+                    type: string
+                  rounds:
+                    description: Rounds is how often the model may mend what the command
+                      or Trysail's own checks find. The default is 3.
+                    format: int32
+                    maximum: 100
+                    minimum: 0
+                    type: integer
+                  timeout:
+                    description: Timeout fails a command that takes longer. The default
+                      is 30m.
+                    maxLength: 32
+                    pattern: ^([0-9]{1,5}(\.[0-9]{1,3})?(ms|s|m|h)){1,4}$
+                    type: string
+                type: object
             required:
             - prompt
             type: object
@@ -211,20 +266,26 @@ spec:
             description: Status says what has happened and what comes next.
             properties:
               blockers:
-                description: Blockers lists the last 8 times that the Task was parked.
+                description: Blockers lists the last 8 times that the Task was blocked.
                   At most the last is unresolved.
                 items:
-                  description: Blocker records that a Task was parked.
+                  description: Blocker records that a Task needed a person.
                   properties:
                     createdAt:
-                      description: CreatedAt is when the Task was parked.
+                      description: CreatedAt is when the Task was blocked.
                       format: date-time
                       type: string
                     id:
                       description: ID identifies the blocker to `trysail task unblock`.
                       type: string
                     note:
-                      description: Note names the error that parked the Task.
+                      description: 'Note says what is in the way: an error, or the
+                        model''s question.'
+                      type: string
+                    reason:
+                      default: Parked
+                      description: Reason is Parked, NeedsInput, GaveUp, ToolsDenied
+                        or CheckFailed.
                       type: string
                     resolution:
                       description: Resolution says what unblocked it.
@@ -371,10 +432,37 @@ spec:
                   It only spaces out new attempts.
                 format: int32
                 type: integer
+              findings:
+                description: Findings is the end of what the latest check found, until
+                  one passes.
+                type: string
               finishedAt:
                 description: FinishedAt is when the Task succeeded or failed.
                 format: date-time
                 type: string
+              followUps:
+                description: FollowUps lists the follow-ups that have been taken up,
+                  oldest first.
+                items:
+                  description: FollowUpStatus is a follow-up that has been taken up.
+                  properties:
+                    name:
+                      description: Name is its name in the spec.
+                      type: string
+                    state:
+                      description: State is Queued until the model has it, Sent while
+                        the model works on it, and then Answered.
+                      enum:
+                      - Queued
+                      - Sent
+                      - Answered
+                      type: string
+                  required:
+                  - name
+                  - state
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               lastHandledRetry:
                 description: LastHandledRetry echoes the trysail.dev/retry annotation
                   once it is handled.
@@ -422,6 +510,10 @@ spec:
                   work.
                 format: int32
                 type: integer
+              pushedCommit:
+                description: PushedCommit is the latest commit that the Task pushed.
+                  Unlike result, it stays while a follow-up is worked on.
+                type: string
               reason:
                 description: Reason is why it stands there, in one word.
                 type: string
@@ -484,6 +576,12 @@ spec:
                         pattern: ^[0-9]{1,10}(\.[0-9]{1,9})?$
                         type: string
                     type: object
+                  earlierDaysUSD:
+                    description: EarlierDaysUSD is the part that budgets counted on
+                      UTC days before that of lastAnswerAt.
+                    maxLength: 20
+                    pattern: ^[0-9]{1,10}(\.[0-9]{1,9})?$
+                    type: string
                   failure:
                     description: Failure is set while the transcript's last turn is
                       an error.
@@ -641,21 +739,71 @@ spec:
                 description: Result is set once Claude Code has finished the work.
                 properties:
                   answer:
-                    description: Answer is the start of Claude Code's final answer,
-                      at most 1 KiB.
+                    description: Answer is the start of the model's summary, or else
+                      of its final answer, at most 1 KiB.
                     type: string
                   branch:
                     description: Branch is where the work was pushed.
                     type: string
-                  commit:
-                    description: Commit is the head that was pushed.
+                  changes:
+                    description: Changes is how that commit differs from what the
+                      Task started from.
+                    properties:
+                      deletions:
+                        description: Deletions counts the lines that were removed.
+                        format: int32
+                        type: integer
+                      files:
+                        description: Files counts the files that were added, changed
+                          or removed.
+                        format: int32
+                        type: integer
+                      insertions:
+                        description: Insertions counts the lines that were added.
+                        format: int32
+                        type: integer
+                    required:
+                    - deletions
+                    - files
+                    - insertions
+                    type: object
+                  checkedCommit:
+                    description: CheckedCommit passed the checks, and is what gets
+                      pushed.
                     type: string
+                  commit:
+                    description: Commit is the head that was pushed. With noChanges,
+                      it is the commit that the Task started from.
+                    type: string
+                  deniedTools:
+                    description: DeniedTools names the tools that the model asked
+                      for and was denied.
+                    items:
+                      type: string
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  noChanges:
+                    description: NoChanges is true if the model changed nothing, so
+                      that nothing is pushed.
+                    type: boolean
                   pullRequestURL:
                     description: PullRequestURL is the pull request that the run opened,
                       if any.
                     type: string
+                  title:
+                    description: Title is the model's one line on its work.
+                    type: string
+                  unchecked:
+                    description: Unchecked is true while the work still has to pass
+                      its checks.
+                    type: boolean
                 type: object
                 x-kubernetes-map-type: atomic
+              rounds:
+                description: Rounds counts how often the work went back to the model
+                  to be mended.
+                format: int32
+                type: integer
               runCount:
                 description: RunCount is the number of the latest run.
                 format: int32
@@ -666,6 +814,9 @@ spec:
                   description: Run is one pod's attempt at a step of a Task. The entry
                     is written before the pod is created.
                   properties:
+                    branch:
+                      description: Branch is the Task's branch at the time.
+                      type: string
                     device:
                       description: Device is the node that the pod was placed on.
                       type: string
@@ -881,6 +1032,7 @@ spec:
                       description: Step is what the run does.
                       enum:
                       - Work
+                      - Check
                       - Publish
                       type: string
                     stop:
@@ -996,6 +1148,12 @@ spec:
                               pattern: ^[0-9]{1,10}(\.[0-9]{1,9})?$
                               type: string
                           type: object
+                        earlierDaysUSD:
+                          description: EarlierDaysUSD is the part that budgets counted
+                            on UTC days before that of lastAnswerAt.
+                          maxLength: 20
+                          pattern: ^[0-9]{1,10}(\.[0-9]{1,9})?$
+                          type: string
                         fellBackTo:
                           description: FellBackTo is the fallback model that Claude
                             Code switched to, if it did.
@@ -1015,6 +1173,7 @@ spec:
                           description: Result decides what follows.
                           enum:
                           - Succeeded
+                          - Blocked
                           - ProviderFailure
                           - UsageLimit
                           - Failed
@@ -1179,11 +1338,17 @@ spec:
         - spec
         type: object
         x-kubernetes-validations:
-        - message: prompt and git cannot change once the Task has run; to run different
-            work, give it a new name, or delete the Task and apply it again
+        - message: prompt and git cannot change once the Task has run; to ask for
+            more, add to followUps; to run different work, give it a new name, or
+            delete the Task and apply it again
           rule: '!has(oldSelf.status) || !has(oldSelf.status.startedAt) || (self.spec.prompt
-            == oldSelf.spec.prompt && has(self.spec.git) == has(oldSelf.spec.git)
-            && (!has(self.spec.git) || self.spec.git == oldSelf.spec.git))'
+            == oldSelf.spec.prompt && self.spec.?git.url == oldSelf.spec.?git.url
+            && self.spec.?git.?ref == oldSelf.spec.?git.?ref && self.spec.?git.?fromTask
+            == oldSelf.spec.?git.?fromTask && self.spec.?git.?depth == oldSelf.spec.?git.?depth
+            && self.spec.?git.?submodules.orValue(false) == oldSelf.spec.?git.?submodules.orValue(false))'
+        - message: git.branch cannot change once the work is pushed
+          rule: self.spec.?git.?branch == oldSelf.spec.?git.?branch || !(oldSelf.?status.?pushedCommit.hasValue()
+            || oldSelf.?status.?result.?branch.hasValue())
         - message: a Task cannot depend on itself
           rule: '!has(self.spec.dependsOn) || !(self.metadata.name in self.spec.dependsOn)'
     selectableFields:
