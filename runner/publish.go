@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -13,20 +14,22 @@ import (
 // ephemeralPushWaits space out further attempts where no later pod could make them.
 var ephemeralPushWaits = []time.Duration{time.Second, 2 * time.Second, 4 * time.Second, 8 * time.Second, 15 * time.Second}
 
-// publish commits what is in the checkout, and pushes it to the Task's branch.
+// publish pushes the commit that passed the checks to the Task's branch.
 func (p *pod) publish(ctx context.Context) handoff.Outcome {
-	var commit string
+	commit := cmp.Or(p.spec.Git.Commit, p.volume.read(checkedNote))
 	outcome := p.withGit(ctx, handoff.PushFailed, func(ctx context.Context) error {
 		work, err := p.git().Open(ctx, p.volume.checkout())
 		if err != nil {
 			return err
 		}
-		if commit, err = work.Commit(ctx, p.commitMessage(), p.volume.read(commitNote)); err != nil {
-			return err
-		}
-		// Noted before the push, so that a repeat pushes this commit and not a twin with a later date.
-		if err := p.volume.write(commitNote, commit); err != nil {
-			return err
+		if commit == "" {
+			if commit, err = work.Commit(ctx, p.commitMessage(), p.volume.read(commitNote)); err != nil {
+				return err
+			}
+			// Noted before the push, so that a repeat pushes this commit and not a twin with a later date.
+			if err := p.volume.write(commitNote, commit); err != nil {
+				return err
+			}
 		}
 		p.log.printf("pushing %s to %s", commit, p.spec.Git.Branch)
 		return p.pushPatiently(ctx, work, commit)

@@ -25,6 +25,7 @@ type note string
 
 const (
 	setupDoneNote   note = "setup-done"
+	checkedNote     note = "checked"
 	commitNote      note = "commit"
 	pullRequestNote note = "pull-request"
 )

@@ -9,6 +9,14 @@ import (
 	"strings"
 )
 
+// The refs that Trysail keeps in a checkout.
+const (
+	// BaseRef is the commit that the Task started from. The clone of an empty repository has none.
+	BaseRef = "refs/trysail/base"
+	// FetchedRef is the Task's branch as the latest fetch found it on the server, if it did.
+	FetchedRef = "refs/trysail/fetched"
+)
+
 const (
 	branchPrefix = "refs/heads/"
 	tagPrefix    = "refs/tags/"
@@ -40,7 +48,11 @@ func (c *Client) Clone(ctx context.Context, dir string) (string, error) {
 			return "", err
 		}
 	}
-	return c.in(dir).resolve(ctx, "HEAD"), nil
+	head := c.in(dir).resolve(ctx, "HEAD")
+	if head == "" {
+		return "", nil
+	}
+	return head, c.in(dir).run(ctx, "update-ref", BaseRef, head)
 }
 
 // remoteRefs maps the Task's ref and branch, by their full names, to what they point at on the server.
