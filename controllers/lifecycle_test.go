@@ -118,7 +118,7 @@ var _ = Describe("Finished work", func() {
 		Expect(task.Status.Reason).To(Equal(v1alpha1.ReasonPushFailed))
 		jumpTo(task.Status.NextAttemptAt.Time)
 		Expect(run(task, handoff.Outcome{End: handoff.Succeeded, Commit: "abc123"}).Step).To(Equal(v1alpha1.StepPublish))
-		Expect(task.Status.Result).To(Equal(&v1alpha1.Result{Answer: "Done.", Branch: "fix", Commit: "abc123"}))
+		Expect(task.Status.Result).To(Equal(&v1alpha1.Result{Answer: "Done.", CheckedCommit: "abc123", Branch: "fix", Commit: "abc123"}))
 
 		jumpTo(task.Status.FinishedAt.Add(23 * time.Hour))
 		reconciled(task)

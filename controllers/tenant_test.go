@@ -22,7 +22,7 @@ import (
 var (
 	rateLimited = handoff.Outcome{End: handoff.ProviderError, Blank: true, Failure: &failure.Failure{Class: failure.RateLimited, HTTPStatus: 429}}
 	crashed     = handoff.Outcome{End: handoff.Crashed, Message: "it crashed"}
-	finished    = handoff.Outcome{End: handoff.Succeeded, Answer: "Done.", Turns: 1,
+	finished    = handoff.Outcome{End: handoff.Succeeded, Reported: handoff.Done, Checked: "abc123", Answer: "Done.", Turns: 1,
 		Usage: []pricing.Usage{{Model: "claude-sonnet-4-6", Tokens: pricing.Tokens{Output: 100_000}}}}
 )
 

@@ -95,6 +95,14 @@ type TaskSpec struct {
 	Budget *TaskBudget `json:"budget,omitempty"`
 }
 
+// Branch is where the work goes. It is empty if the work is not to be pushed.
+func (s *TaskSpec) Branch() string {
+	if s.Git == nil {
+		return ""
+	}
+	return s.Git.Branch
+}
+
 // Verify is a command that the work must pass before it is pushed.
 type Verify struct {
 	// Command is a bash script that runs in the checkout, without keys. If it fails, the end of its output goes back to the model.

@@ -42,7 +42,7 @@ func (r *Reconciler) recordVerdict(task *v1alpha1.Task, run *v1alpha1.Run) {
 		if verdict.Reason != v1alpha1.ReasonRecalled {
 			record(r.Recorder, task, nil, corev1.EventTypeWarning, verdict.Reason, "Start", note)
 		}
-	case v1alpha1.RunSucceeded, v1alpha1.RunProviderFailure, v1alpha1.RunUsageLimit:
+	case v1alpha1.RunSucceeded, v1alpha1.RunBlocked, v1alpha1.RunProviderFailure, v1alpha1.RunUsageLimit:
 	}
 }
 

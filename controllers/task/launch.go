@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,8 +36,12 @@ func blocked(reason, format string, args ...any) *obstacle {
 	return &obstacle{reason, fmt.Sprintf(format, args...)}
 }
 
-func volumeLost(claim string) *obstacle {
-	return blocked(v1alpha1.ReasonVolumeLost, "Volume claim %s is gone, so the work starts over on a new one.", claim)
+func volumeLost(task *v1alpha1.Task) *obstacle {
+	next := "the work starts over on a new one"
+	if task.Status.PushedCommit != "" {
+		next = "the Task goes on from its branch, in a new session"
+	}
+	return blocked(v1alpha1.ReasonVolumeLost, "Volume claim %s is gone, so %s.", task.Status.Volume.ClaimName, next)
 }
 
 // launch creates the claim and pod of a run that has none, or gives its grant back.
@@ -114,7 +119,7 @@ func (r *Reconciler) ensureClaim(ctx context.Context, task *v1alpha1.Task, profi
 	case claim == nil && !volume.HoldsWork:
 		return rejection("volume claim", client.IgnoreAlreadyExists(r.Client.Create(ctx, podspec.Claim(task, profile, task.Status.RunCount))))
 	case claim == nil || claim.DeletionTimestamp != nil || claim.Status.Phase == corev1.ClaimLost:
-		return volumeLost(volume.ClaimName)
+		return volumeLost(task)
 	default:
 		return nil
 	}
@@ -136,6 +141,10 @@ func (r *Reconciler) podInput(ctx context.Context, task *v1alpha1.Task, in polic
 	if err := startFromDependency(&input, in); err != nil {
 		return input, err
 	}
+	if run.Step == v1alpha1.StepCheck {
+		err := r.addLastProvider(ctx, &input)
+		return input, err
+	}
 	err := r.addProvider(ctx, &input)
 	return input, err
 }
@@ -149,10 +158,21 @@ func startFromDependency(input *podspec.Input, in policy.Inputs) error {
 	switch {
 	case from != nil && from.Status.Result != nil && from.Status.Result.Commit != "":
 		input.StartBranch, input.StartCommit = from.Status.Result.Branch, from.Status.Result.Commit
-	case status.Volume == nil || !status.Volume.HoldsWork:
+	case status.PushedCommit == "" && (status.Volume == nil || !status.Volume.HoldsWork):
 		return blocked(v1alpha1.ReasonDependencyFailed, "Task %q has pushed no commit to start from; it needs git.branch.", git.FromTask)
 	}
 	return nil
+}
+
+// addLastProvider gives a check the credential that the model last had, so that it can look for it in the commits.
+func (r *Reconciler) addLastProvider(ctx context.Context, input *podspec.Input) (err error) {
+	for _, run := range slices.Backward(input.Task.Status.Runs) {
+		if run.Provider != "" && !run.StartedAt.IsZero() {
+			input.Provider, err = store.Find[v1alpha1.Provider](ctx, r.Client, input.Task.Namespace, run.Provider)
+			break
+		}
+	}
+	return err
 }
 
 func (r *Reconciler) addProvider(ctx context.Context, input *podspec.Input) (err error) {

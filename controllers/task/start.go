@@ -106,7 +106,7 @@ func (r *Reconciler) storageObstacle(ctx context.Context, task *v1alpha1.Task) (
 	case err != nil:
 		return nil, err
 	case claim == nil || claim.DeletionTimestamp != nil:
-		return volumeLost(name), nil
+		return volumeLost(task), nil
 	case claim.Spec.VolumeName != "":
 		return nil, nil
 	}

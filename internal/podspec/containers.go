@@ -35,11 +35,11 @@ func (b *builder) runnerContainers() []corev1.Container {
 	git, volume := &b.spec.Git, b.Task.Status.Volume
 	own := git.CredentialFor(git.URL)
 	isOwn := func(credential *handoff.GitCredential) bool { return credential == own }
-	if !b.Run.Step.CallsModel() {
+	if !b.Run.Step.RunsTaskCode() {
 		return []corev1.Container{b.gitContainer(RunContainer, string(b.Run.Step), isOwn)}
 	}
 	var ours []corev1.Container
-	if git.URL != "" && (volume == nil || !volume.HoldsWork) {
+	if git.URL != "" && (volume == nil || !volume.HoldsWork || git.Fetch) {
 		mayNeed := func(credential *handoff.GitCredential) bool { return git.Submodules || isOwn(credential) }
 		ours = append(ours, b.gitContainer(CheckoutContainer, handoff.CheckoutCommand, mayNeed))
 	}

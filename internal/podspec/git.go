@@ -3,6 +3,7 @@ package podspec
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -11,10 +12,12 @@ import (
 )
 
 func (in *Input) git() handoff.Git {
-	settings := &in.Profile.Spec.Git
+	settings, status := &in.Profile.Spec.Git, &in.Task.Status
 	git := handoff.Git{
-		AuthorName:  cmp.Or(settings.AuthorName, "Trysail"),
-		AuthorEmail: cmp.Or(settings.AuthorEmail, "trysail@localhost"),
+		AuthorName:     cmp.Or(settings.AuthorName, "Trysail"),
+		AuthorEmail:    cmp.Or(settings.AuthorEmail, "trysail@localhost"),
+		ProtectedPaths: settings.ProtectedPaths,
+		Pushed:         status.PushedCommit,
 	}
 	for i, credential := range settings.Credentials {
 		named := handoff.GitCredential{
@@ -36,6 +39,19 @@ func (in *Input) git() handoff.Git {
 		if in.StartBranch != "" && in.StartBranch == source.Branch {
 			git.Ref = source.Branch
 		}
+		// On a new volume, what was pushed is where the work goes on.
+		if git.Pushed != "" {
+			git.Ref = ""
+		}
+	}
+	isQueued := func(followUp v1alpha1.FollowUpStatus) bool { return followUp.State == v1alpha1.FollowUpQueued }
+	switch in.Run.Step {
+	case v1alpha1.StepWork:
+		git.Fetch = git.Branch != "" && slices.ContainsFunc(status.FollowUps, isQueued)
+	case v1alpha1.StepCheck:
+		git.Fetch = git.Branch != ""
+	case v1alpha1.StepPublish:
+		git.Commit = cmp.Or(status.Result, &v1alpha1.Result{}).CheckedCommit
 	}
 	return git
 }

@@ -14,11 +14,11 @@ import (
 
 // The containers of a run's pod.
 const (
-	// RunContainer runs Claude Code, or in a push's pod, git.
+	// RunContainer does the run's step.
 	RunContainer = "run"
 	// InstallContainer copies the runner into the pod.
 	InstallContainer = "install"
-	// CheckoutContainer clones the repository. It is left out once the volume holds work.
+	// CheckoutContainer clones the repository. Once the volume holds work, it is there only to fetch the Task's branch.
 	CheckoutContainer = "checkout"
 	// PushContainer follows RunContainer where storage is ephemeral, so that no later pod could push.
 	PushContainer = "push"

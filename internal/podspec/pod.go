@@ -77,9 +77,11 @@ func Pod(in Input) (*corev1.Pod, error) {
 }
 
 func (in *Input) check() error {
-	switch git := in.Task.Spec.Git; {
-	case in.Run.Step == v1alpha1.StepPublish && (git == nil || git.Branch == "" || in.Task.Status.Volume == nil):
-		return errors.New("a push needs git.branch and a volume")
+	switch {
+	case !in.Run.Step.CallsModel() && in.Task.Status.Volume == nil:
+		return fmt.Errorf("the step %s needs a volume", in.Run.Step)
+	case in.Run.Step == v1alpha1.StepPublish && in.Task.Spec.Branch() == "":
+		return errors.New("a push needs git.branch")
 	case !in.Run.Step.CallsModel() || in.Profile.Spec.Harness == v1alpha1.HarnessOther:
 		return nil
 	case in.Task.Status.SessionID == "" || len(in.Run.Models) == 0:
@@ -113,7 +115,7 @@ func (b *builder) metadata(template metav1.ObjectMeta) (metav1.ObjectMeta, error
 	}
 	meta.Labels = labels.Merge(meta.Labels, runLabels(b.Task, b.Run.Number))
 	if validation.ValidateAnnotationsSize(meta.Annotations) != nil {
-		return meta, fmt.Errorf("the prompt (%d KiB) and the run's settings (%d KiB) do not fit in the %d KiB of a pod's annotations",
+		return meta, fmt.Errorf("the prompt (%d KiB) and the run's settings and follow-ups (%d KiB) do not fit in the %d KiB of a pod's annotations",
 			len(b.Task.Spec.Prompt)>>10, len(spec)>>10, validation.TotalAnnotationSizeLimitB>>10)
 	}
 	return meta, nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,6 +19,12 @@ import (
 // A runner that stopped before the manager's deadline would only be started again.
 const startLag = 30 * time.Second
 
+// What applies when neither the Task nor its profile says.
+const (
+	defaultRounds        = 3
+	defaultVerifyTimeout = "30m"
+)
+
 // runnerSpec is what the runner is told.
 func (in *Input) runnerSpec() (*handoff.Spec, error) {
 	profile := &in.Profile.Spec
@@ -26,6 +33,7 @@ func (in *Input) runnerSpec() (*handoff.Spec, error) {
 		RunID:     fmt.Sprintf("%s/%d", in.Task.UID, in.Run.Number),
 		Ephemeral: in.Task.Status.Volume == nil,
 		Git:       in.git(),
+		Verify:    in.verify(),
 		Proxy:     profile.Network.Proxy,
 		NoProxy:   profile.Network.NoProxy,
 	}
@@ -36,11 +44,35 @@ func (in *Input) runnerSpec() (*handoff.Spec, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec.Command, spec.Setup, spec.Limits = profile.Command, in.Task.Spec.Setup, limits
+	spec.Command, spec.Setup, spec.FollowUps, spec.Limits = profile.Command, in.Task.Spec.Setup, in.followUps(), limits
 	if profile.Harness != v1alpha1.HarnessOther {
 		spec.Claude, spec.Prices = in.claude(), string(in.Prices)
 	}
 	return spec, nil
+}
+
+func (in *Input) verify() handoff.Verify {
+	own, standard := &in.Task.Spec.Verify, &in.Profile.Spec.Verify
+	rounds := cmp.Or(own.Rounds, standard.Rounds, new(int32(defaultRounds)))
+	return handoff.Verify{
+		Command: cmp.Or(own.Command, standard.Command),
+		Timeout: cmp.Or(own.Timeout, standard.Timeout, defaultVerifyTimeout).Value(),
+		Rounds:  max(*rounds-in.Task.Status.Rounds, 0),
+	}
+}
+
+// followUps are those that the model has yet to answer. A run that starts the Task over needs the answered ones too.
+func (in *Input) followUps() []handoff.FollowUp {
+	status := &in.Task.Status
+	startsOver := status.PushedCommit == "" && (status.Volume == nil || !status.Volume.HoldsWork)
+	var followUps []handoff.FollowUp
+	for _, taken := range status.FollowUps {
+		i := slices.IndexFunc(in.Task.Spec.FollowUps, func(f v1alpha1.FollowUp) bool { return f.Name == taken.Name })
+		if i >= 0 && (startsOver || taken.State != v1alpha1.FollowUpAnswered) {
+			followUps = append(followUps, handoff.FollowUp(in.Task.Spec.FollowUps[i]))
+		}
+	}
+	return followUps
 }
 
 func (in *Input) claude() *handoff.Claude {

@@ -15,7 +15,7 @@ type Gate struct {
 }
 
 // startGates are in the order in which they are worth telling.
-var startGates = []*Gate{suspended, pastDeadline, outOfTurns, parked, noProfile, unmetDependencies, overBudget, backingOff}
+var startGates = []*Gate{noStepLeft, suspended, awaitingAnswer, pastDeadline, outOfTurns, parked, noProfile, unmetDependencies, overBudget, backingOff}
 
 // FirstGate is what keeps an unfinished Task with no live run from starting one, or nil if only admission does.
 func FirstGate(task *v1alpha1.Task, in Inputs) *Gate { return firstOf(startGates, task, in) }
@@ -27,6 +27,20 @@ func firstOf(gates []*Gate, task *v1alpha1.Task, in Inputs) *Gate {
 		}
 	}
 	return nil
+}
+
+var noStepLeft = &Gate{
+	applies: func(task *v1alpha1.Task, _ Inputs) bool { return NextStep(task) == "" },
+	Describe: func(task *v1alpha1.Task, _ Inputs) State {
+		switch result := task.Status.Result; {
+		case result.NoChanges:
+			return State{v1alpha1.PhaseSucceeded, v1alpha1.ReasonNoChanges, "Finished with no changes, so nothing was pushed."}
+		case result.Branch != "":
+			return State{v1alpha1.PhaseSucceeded, v1alpha1.ReasonSucceeded, fmt.Sprintf("Finished. Branch %s is at %.12s.", result.Branch, result.Commit)}
+		default:
+			return State{v1alpha1.PhaseSucceeded, v1alpha1.ReasonSucceeded, "Finished."}
+		}
+	},
 }
 
 var suspended = &Gate{
@@ -57,17 +71,6 @@ var outOfTurns = &Gate{
 	},
 }
 
-var parked = &Gate{
-	applies: func(task *v1alpha1.Task, in Inputs) bool { return task.Status.ActiveBlocker() != nil && !in.AsTest },
-	Describe: func(task *v1alpha1.Task, in Inputs) State {
-		message := sentence(task.Status.ActiveBlocker().Note)
-		if in.Policy().ResumeParked {
-			message += " It returns when the route closes."
-		}
-		return State{v1alpha1.PhaseBlocked, v1alpha1.ReasonParked, message + " " + task.UnblockHint()}
-	},
-}
-
 var noProfile = &Gate{
 	applies: func(_ *v1alpha1.Task, in Inputs) bool { return in.Profile == nil },
 	Describe: func(task *v1alpha1.Task, _ Inputs) State {
@@ -78,12 +81,15 @@ var noProfile = &Gate{
 
 var overBudget = &Gate{
 	applies: func(task *v1alpha1.Task, in Inputs) bool {
-		left, limited := BudgetLeft(task, in.Profile)
-		return limited && left <= 0 && NextStep(task).CallsModel()
+		return BudgetLeft(task, in.Profile) <= 0 && NextStep(task).CallsModel()
 	},
 	Describe: func(task *v1alpha1.Task, in Inputs) State {
+		budget, field := Budget(task, in.Profile), "spec.budget.usd"
+		if in.Profile != nil && in.Profile.Spec.Budget.MaxPerTask == budget {
+			field = "the profile's budget.maxPerTask"
+		}
 		return State{v1alpha1.PhaseBlocked, v1alpha1.ReasonBudgetReached,
-			fmt.Sprintf("The budget of $%s is spent. The work is kept; raise spec.budget.usd to resume.", budget(task, in.Profile))}
+			fmt.Sprintf("The budget of $%s is spent. The work is kept; raise %s to resume.", budget, field)}
 	},
 }
 

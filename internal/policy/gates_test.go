@@ -39,7 +39,7 @@ func TestGates(t *testing.T) {
 		"budget":             {spec: spec{Budget: &v1alpha1.TaskBudget{USD: "2"}}, status: status{Cost: v1alpha1.Cost{USD: "2"}}, reason: "BudgetReached"},
 		"no limit gates a push": {
 			spec:   spec{Git: &v1alpha1.Git{Branch: "work"}, Deadline: "1h", MaxTurns: 3, Budget: &v1alpha1.TaskBudget{USD: "2"}},
-			status: status{StartedAt: began, Turns: 3, Cost: v1alpha1.Cost{USD: "2"}, Result: &v1alpha1.Result{}},
+			status: status{StartedAt: began, Turns: 3, Cost: v1alpha1.Cost{USD: "2"}, Result: &v1alpha1.Result{CheckedCommit: "abc"}},
 		},
 	}
 	for name, c := range cases {

@@ -17,7 +17,7 @@ func ExpiresAt(task *v1alpha1.Task, profile *v1alpha1.AgentProfile, withoutProfi
 		return time.Time{}
 	case profile == nil:
 		return status.FinishedAt.Add(withoutProfile)
-	case status.Result != nil && status.Result.Commit != "":
+	case status.Phase == v1alpha1.PhaseSucceeded && status.Result != nil && status.Result.Commit != "":
 		return status.FinishedAt.Add(profile.Spec.Storage.KeepPushed.Value())
 	default:
 		return status.FinishedAt.Add(profile.Spec.Storage.KeepUnpushed.Value())

@@ -29,6 +29,10 @@ func applyVerdict(task *v1alpha1.Task, outcome *handoff.Outcome, in Inputs) {
 		status.Volume.HoldsWork = true
 	}
 
+	if outcome != nil {
+		rulesOf(run.Step).record(task, outcome)
+	}
+
 	falseStarts, failingOver := status.FalseStarts, status.FailoverFrom != ""
 	status.FalseStarts = 0
 	if run.Verdict.Result != v1alpha1.RunNotStarted {
@@ -36,7 +40,9 @@ func applyVerdict(task *v1alpha1.Task, outcome *handoff.Outcome, in Inputs) {
 	}
 	switch run.Verdict.Result {
 	case v1alpha1.RunSucceeded:
-		succeed(task, outcome, in.Now)
+		resolveBlocker(task, "The Task succeeded as a test of its route.", in.Now)
+	case v1alpha1.RunBlocked:
+		block(task, run.Verdict.Reason, run.Verdict.Message, in.Now)
 	case v1alpha1.RunProviderFailure:
 		status.StartRefusal = StartRefusal(run.Route, run.ProviderError.Class)
 		failOver(task, in)
@@ -56,19 +62,7 @@ func applyVerdict(task *v1alpha1.Task, outcome *handoff.Outcome, in Inputs) {
 	if !status.Finished() {
 		UpdateState(task, in)
 	}
-}
-
-func succeed(task *v1alpha1.Task, outcome *handoff.Outcome, now time.Time) {
-	resolveBlocker(task, "The Task succeeded as a test of its route.", now)
-	rulesOf(task.Status.LastRun().Step).record(task, outcome)
-	if NextStep(task) != "" {
-		return
-	}
-	message := "Finished."
-	if result := task.Status.Result; result.Branch != "" {
-		message = fmt.Sprintf("Finished. Branch %s is at %.12s.", result.Branch, result.Commit)
-	}
-	SetState(task, State{v1alpha1.PhaseSucceeded, v1alpha1.ReasonSucceeded, message}, now)
+	takeFollowUp(task, in) // now, or the Task would seem finished for a moment
 }
 
 func failOver(task *v1alpha1.Task, in Inputs) {
@@ -98,18 +92,16 @@ func CountProviderFailure(task *v1alpha1.Task, in Inputs) {
 		wait(task, jittered(task, nth(policy.Backoff, status.ProviderFailures)), in.Now)
 		return
 	}
-	status.Blockers = lastN(append(status.Blockers, v1alpha1.Blocker{
-		ID:        fmt.Sprintf("%.4x", sha256.Sum256([]byte(runKey(task)))),
-		Note:      fmt.Sprintf("Parked after %d provider failures. Last: %s", status.ProviderFailures, DescribeProviderError(failed)),
-		CreatedAt: metav1.NewTime(in.Now),
-	}), v1alpha1.MaxBlockers)
+	block(task, v1alpha1.ReasonParked, fmt.Sprintf("Parked after %d provider failures. Last: %s", status.ProviderFailures, DescribeProviderError(failed)), in.Now)
 }
 
 func countFailure(task *v1alpha1.Task, in Inputs) {
 	run := task.Status.LastRun()
 	retries := rulesOf(run.Step).retries(&task.Status, in.Policy())
 	if *retries.failures++; *retries.failures < retries.limit {
-		wait(task, nth(retries.waits, *retries.failures), in.Now)
+		if run.Verdict.Reason != v1alpha1.ReasonBranchMoved { // waiting would only let it move again
+			wait(task, nth(retries.waits, *retries.failures), in.Now)
+		}
 		return
 	}
 	resolveBlocker(task, "The Task failed for another cause.", in.Now)
@@ -122,13 +114,14 @@ func resume(task *v1alpha1.Task, falseStarts int32, now time.Time) {
 	status := &task.Status
 	verdict := status.LastRun().Verdict
 	switch verdict.Reason {
-	case v1alpha1.ReasonRecalled, v1alpha1.ReasonSuspended, v1alpha1.ReasonDailyBudgetReached:
+	case v1alpha1.ReasonRecalled, v1alpha1.ReasonSuspended, v1alpha1.ReasonDailyBudgetReached, v1alpha1.ReasonSentBack:
 		return
 	case v1alpha1.ReasonNewSession:
 		newSession(task)
 		return
 	case v1alpha1.ReasonVolumeLost:
 		status.Volume, status.Result = nil, nil
+		newSession(task)
 	case v1alpha1.ReasonStorageClassNotFound:
 		status.Volume = nil // it was never bound, and the next claim may name another class
 	}

@@ -15,26 +15,6 @@ import (
 	"trysail.dev/trysail/internal/pricing"
 )
 
-// BudgetLeft is what the Task may still spend. It returns false if the Task has no budget.
-func BudgetLeft(task *v1alpha1.Task, profile *v1alpha1.AgentProfile) (pricing.USD, bool) {
-	limit := budget(task, profile)
-	if limit == "" {
-		return 0, false
-	}
-	return ledger.Amount(limit) - ledger.Charged(ledger.TaskCost(task)), true
-}
-
-func budget(task *v1alpha1.Task, profile *v1alpha1.AgentProfile) v1alpha1.USD {
-	switch {
-	case task.Spec.Budget != nil:
-		return task.Spec.Budget.USD
-	case profile != nil:
-		return profile.Spec.Budget.PerTask
-	default:
-		return ""
-	}
-}
-
 // TrackedRun is a run whose pod still has the spend finalizer.
 type TrackedRun struct {
 	PodUID types.UID

@@ -1,22 +1,23 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 
 	"trysail.dev/trysail/api/v1alpha1"
-	"trysail.dev/trysail/internal/failure"
 	"trysail.dev/trysail/internal/handoff"
-	"trysail.dev/trysail/internal/safetext"
 )
-
-const maxAnswerBytes = 1024
 
 // NextStep is the step of the Task's live run, or else of its next one. It is empty once no step is left.
 func NextStep(task *v1alpha1.Task) v1alpha1.Step {
-	switch git, result := task.Spec.Git, task.Status.Result; {
-	case result == nil:
+	result, branch := task.Status.Result, task.Spec.Branch()
+	if result == nil {
 		return v1alpha1.StepWork
-	case git != nil && git.Branch != "" && result.Branch == "":
+	}
+	switch unpushed := branch != "" && branch != result.Branch && !result.NoChanges; {
+	case result.Unchecked, unpushed && result.CheckedCommit == "":
+		return v1alpha1.StepCheck
+	case unpushed:
 		return v1alpha1.StepPublish
 	default:
 		return ""
@@ -25,7 +26,7 @@ func NextStep(task *v1alpha1.Task) v1alpha1.Step {
 
 // stepRules is all that differs from one step to another.
 type stepRules interface {
-	// record writes what a run that succeeded has achieved, and so changes the next step.
+	// record writes what the last run has achieved, however it ended, and so changes the next step.
 	record(task *v1alpha1.Task, outcome *handoff.Outcome)
 	// retries says how the step's failed runs are counted and spaced out.
 	retries(status *v1alpha1.TaskStatus, policy v1alpha1.Policy) retries
@@ -46,23 +47,51 @@ type retries struct {
 }
 
 func rulesOf(step v1alpha1.Step) stepRules {
-	if step == v1alpha1.StepPublish {
+	switch step {
+	case v1alpha1.StepCheck:
+		return check{}
+	case v1alpha1.StepPublish:
 		return publish{}
+	default:
+		return work{}
 	}
-	return work{}
 }
 
 type work struct{}
 
 func (work) record(task *v1alpha1.Task, outcome *handoff.Outcome) {
-	task.Status.Result = &v1alpha1.Result{
-		Answer:         safetext.BlockExcerpt(outcome.Answer, maxAnswerBytes),
-		PullRequestURL: safetext.LineExcerpt(outcome.PullRequestURL, maxMessageBytes),
+	status := &task.Status
+	verdict := status.LastRun().Verdict
+	succeeded := verdict.Result == v1alpha1.RunSucceeded
+	// With no volume, the next run starts over. So what is not finished in this pod counts for nothing.
+	done := succeeded || (outcome.Reported == handoff.Done && status.Volume != nil)
+	switch {
+	case done || verdict.Result == v1alpha1.RunBlocked:
+		advanceFollowUps(task, v1alpha1.FollowUpAnswered)
+	case verdict.Turns > 0:
+		advanceFollowUps(task, v1alpha1.FollowUpSent)
 	}
-	// With no volume for a later pod to find the work on, this one has pushed it.
-	if task.Status.Volume == nil && NextStep(task) == v1alpha1.StepPublish {
-		publish{}.record(task, outcome)
+	if done {
+		status.Result = &v1alpha1.Result{
+			Title: outcome.Title, Answer: outcome.Answer, DeniedTools: outcome.DeniedTools, PullRequestURL: outcome.PullRequestURL, Unchecked: true,
+		}
 	}
+	check{}.record(task, outcome)
+	if succeeded && status.Volume == nil && NextStep(task) != "" {
+		status.Result = publishedInPod(task, outcome)
+	}
+}
+
+// publishedInPod is the result of a run that had to push its own work. It is nil if the branch was set too late for that.
+func publishedInPod(task *v1alpha1.Task, outcome *handoff.Outcome) *v1alpha1.Result {
+	if outcome.Commit == "" {
+		return nil
+	}
+	publish{}.record(task, outcome)
+	if NextStep(task) != "" {
+		return nil
+	}
+	return task.Status.Result
 }
 
 func (work) retries(status *v1alpha1.TaskStatus, policy v1alpha1.Policy) retries {
@@ -97,13 +126,46 @@ func (work) waiting(run *v1alpha1.Run, cause, next string) State {
 	return State{v1alpha1.PhaseWaiting, v1alpha1.ReasonRetryBackoff, fmt.Sprintf("Run %d ended: %s Next attempt at %s.", run.Number, cause, next)}
 }
 
+// check counts its failures as work does.
+type check struct{ work }
+
+var checking = State{v1alpha1.PhaseRunning, v1alpha1.ReasonChecking, "The work is done and is being checked."}
+
+func (check) record(task *v1alpha1.Task, outcome *handoff.Outcome) {
+	status := &task.Status
+	status.Rounds += outcome.Rounds
+	status.Findings = cmp.Or(outcome.Findings, status.Findings)
+	switch verdict := status.LastRun().Verdict; {
+	case verdict.Result == v1alpha1.RunBlocked || verdict.Reason == v1alpha1.ReasonSentBack:
+		status.Result = nil
+	case verdict.Result == v1alpha1.RunSucceeded:
+		result := status.Result
+		result.Unchecked, result.CheckedCommit, result.NoChanges = false, outcome.Checked, outcome.NoChanges
+		result.Changes, status.Findings = (*v1alpha1.Changes)(outcome.Changes), ""
+		if result.NoChanges {
+			result.Commit = outcome.Checked // for a Task that starts from this one
+		}
+	}
+}
+
+func (check) starting(*v1alpha1.Run) State { return checking }
+
+func (check) running(*v1alpha1.Task) State { return checking }
+
 type publish struct{}
 
 var pushing = State{v1alpha1.PhaseRunning, v1alpha1.ReasonPushing, "The work is done and is being pushed."}
 
 func (publish) record(task *v1alpha1.Task, outcome *handoff.Outcome) {
-	result := task.Status.Result
-	result.Branch, result.Commit = task.Spec.Git.Branch, safetext.LineExcerpt(outcome.Commit, failure.MaxMessageBytes)
+	status := &task.Status
+	switch run := status.LastRun(); {
+	case run.Verdict.Result == v1alpha1.RunSucceeded:
+		// An earlier release's run has no branch of its own, but then the spec's could not change.
+		status.Result.Branch = cmp.Or(run.Branch, task.Spec.Branch())
+		status.Result.Commit, status.PushedCommit = outcome.Commit, outcome.Commit
+	case run.Verdict.Reason == v1alpha1.ReasonBranchMoved:
+		status.Result.Unchecked = true
+	}
 }
 
 // retries follow the provider's backoff, because a git server has outages too.

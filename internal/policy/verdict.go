@@ -2,6 +2,8 @@ package policy
 
 import (
 	"cmp"
+	"fmt"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,7 +18,7 @@ import (
 
 // Bounds on what a run says of itself.
 const (
-	maxMessageBytes = 512
+	maxMessageBytes = 1024
 	maxNameBytes    = 32
 	maxTurnsPerRun  = 1_000_000
 )
@@ -25,7 +27,10 @@ const (
 // podVerdict is how the pod's status alone reads: Interrupted if the cluster ended the pod, and otherwise Failed.
 func EndRun(task *v1alpha1.Task, outcome *handoff.Outcome, podVerdict v1alpha1.Verdict, prices *pricing.Table, in Inputs) {
 	run, report := task.Status.LiveRun(), task.Status.LiveReport()
-	verdict := verdictOf(run, outcome, report, podVerdict, in)
+	verdict, completed := completion(task, outcome)
+	if !completed {
+		verdict = verdictOf(run, outcome, report, podVerdict, in)
+	}
 	verdict.At = metav1.NewTime(in.Now)
 	verdict.Message = safetext.LineExcerpt(verdict.Message, maxMessageBytes)
 	verdict.Progress = ProgressOf(outcome, task.Status.LiveProgress(), prices, in.Now)
@@ -39,12 +44,40 @@ func EndRun(task *v1alpha1.Task, outcome *handoff.Outcome, podVerdict v1alpha1.V
 	applyVerdict(task, outcome, in)
 }
 
-// verdictOf trusts the manager's own reason to stop first, then the runner, then the agent.
-// Work that was finished before the stop took effect stays finished.
+// completion is the verdict of a run that got to the end of its step. That stands even if a stop was on its way.
+func completion(task *v1alpha1.Task, outcome *handoff.Outcome) (v1alpha1.Verdict, bool) {
+	verdict := func(result v1alpha1.RunResult, reason, message string) (v1alpha1.Verdict, bool) {
+		return v1alpha1.Verdict{Result: result, Reason: reason, Message: message}, true
+	}
+	if outcome == nil {
+		return v1alpha1.Verdict{}, false
+	}
+	switch run := task.Status.LiveRun(); {
+	case outcome.End == handoff.CheckFailed:
+		return verdict(v1alpha1.RunBlocked, v1alpha1.ReasonCheckFailed, cmp.Or(outcome.Message, "The work does not pass its checks."))
+	case outcome.End == handoff.SentBack && run.Step == v1alpha1.StepCheck:
+		return verdict(v1alpha1.RunInterrupted, v1alpha1.ReasonSentBack, outcome.Message)
+	case outcome.End != handoff.Succeeded:
+		return v1alpha1.Verdict{}, false
+	case outcome.Reported == handoff.NeedsInput || outcome.Reported == handoff.GaveUp:
+		return verdict(v1alpha1.RunBlocked, string(outcome.Reported), cmp.Or(outcome.Answer, outcome.Title, "The model gave no reason."))
+	case run.Step == v1alpha1.StepCheck && run.Branch != "" && outcome.Checked == "" && !outcome.NoChanges:
+		return verdict(v1alpha1.RunFailed, v1alpha1.ReasonCrashed, "The check named no commit.")
+	}
+	denied := outcome.DeniedTools
+	if result := task.Status.Result; result != nil {
+		denied = result.DeniedTools
+	}
+	if unchanged := outcome.NoChanges || (outcome.Checked != "" && outcome.Checked == task.Status.PushedCommit); unchanged && len(denied) > 0 {
+		return verdict(v1alpha1.RunBlocked, v1alpha1.ReasonToolsDenied,
+			fmt.Sprintf("Nothing was changed, and the model was denied %s. Allow that in the profile if the work needs it.", strings.Join(denied, ", ")))
+	}
+	return verdict(v1alpha1.RunSucceeded, v1alpha1.ReasonSucceeded, "")
+}
+
+// verdictOf is for a run that ended early. It trusts the manager's own reason to stop first, then the runner, then the agent.
 func verdictOf(run *v1alpha1.Run, outcome *handoff.Outcome, report *v1alpha1.Report, podVerdict v1alpha1.Verdict, in Inputs) v1alpha1.Verdict {
 	switch {
-	case outcome != nil && outcome.End == handoff.Succeeded:
-		return v1alpha1.Verdict{Result: v1alpha1.RunSucceeded, Reason: v1alpha1.ReasonSucceeded}
 	case outcome != nil && outcome.Resumed && outcome.Failure != nil && outcome.Failure.ThinkingRejected:
 		return v1alpha1.Verdict{Result: v1alpha1.RunInterrupted, Reason: v1alpha1.ReasonNewSession,
 			Message: "The provider refused the session's earlier thinking blocks, so the work goes on in a new session on the same checkout."}
@@ -62,7 +95,8 @@ func verdictOf(run *v1alpha1.Run, outcome *handoff.Outcome, report *v1alpha1.Rep
 	switch outcome.End {
 	case handoff.BudgetReached, handoff.DeadlineExceeded, handoff.MaxTurnsReached, handoff.VolumeLocked:
 		verdict.Result = v1alpha1.RunInterrupted // a gate says whether the limit still applies
-	case handoff.Stalled, handoff.NoResult, handoff.CheckoutFailed, handoff.SetupFailed, handoff.PushFailed:
+	case handoff.Stalled, handoff.NoResult, handoff.CheckoutFailed, handoff.SetupFailed, handoff.PushFailed,
+		handoff.InvalidSettings, handoff.CheckError, handoff.BranchMoved:
 	default:
 		verdict.Reason = v1alpha1.ReasonCrashed
 	}

@@ -39,5 +39,10 @@ func RouteName(route v1alpha1.Route, provider string) string {
 // Timestamp writes a time as the API does.
 func Timestamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
-// sentence ends text with exactly one full stop, so that another can follow.
-func sentence(text string) string { return strings.TrimRight(text, ". ") + "." }
+// sentence ends text with exactly one full stop, unless it is a question, so that another can follow.
+func sentence(text string) string {
+	if text = strings.TrimRight(text, ". "); strings.HasSuffix(text, "?") {
+		return text
+	}
+	return text + "."
+}

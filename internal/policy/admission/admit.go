@@ -53,11 +53,11 @@ func (c *cycle) queue() []request {
 		if prof == nil {
 			continue
 		}
-		if blocker := task.Status.ActiveBlocker(); blocker != nil {
+		if policy.IsParked(task) {
 			if !prof.Spec.Policy.ResumeParked {
 				continue
 			}
-			if c.routeIsBack(prof, blocker) && c.roomToEdit() {
+			if c.routeIsBack(prof, task.Status.ActiveBlocker()) && c.roomToEdit() {
 				policy.Unblock(c.edit(task), "The route closed again.", c.inputs(prof))
 				continue
 			}

@@ -57,7 +57,7 @@ func (c *cycle) followTest(r *routeState) {
 // ranClean reports whether a run has finished, or has had answers and no error for long enough.
 func (c *cycle) ranClean(r *routeState, run taskRun) bool {
 	if run.Verdict != nil {
-		return run.Verdict.Result == v1alpha1.RunSucceeded
+		return run.Verdict.Result == v1alpha1.RunSucceeded || run.Verdict.Result == v1alpha1.RunBlocked
 	}
 	report := run.task.Status.LiveReport()
 	if report == nil || run.Stop != nil || report.Failure != nil || report.Retrying != nil ||

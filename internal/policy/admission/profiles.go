@@ -54,7 +54,7 @@ type path struct {
 	subscription string
 }
 
-// noProvider stands for runs that call no model of ours: pushes, and other programs.
+// noProvider stands for runs that call no model of ours: checks, pushes, and other programs.
 var noProvider = []*provider{{}}
 
 func (c *cycle) readProfiles() {
@@ -177,14 +177,14 @@ func (prof *profile) dailyBudgetMessage() string {
 		prof.Name, prof.Spec.Budget.PerDay)
 }
 
-// spendLimit is what remains of the tightest budget, or unset if there is none.
+// spendLimit is what remains of the tightest budget. It is unset for a step that spends nothing.
 func (prof *profile) spendLimit(task *v1alpha1.Task) v1alpha1.USD {
-	left, limited := policy.BudgetLeft(task, prof.AgentProfile)
-	if prof.dayLeft != nil && (!limited || *prof.dayLeft < left) {
-		left, limited = *prof.dayLeft, true
-	}
-	if !limited || !policy.NextStep(task).CallsModel() {
+	if !policy.NextStep(task).CallsModel() {
 		return ""
+	}
+	left := policy.BudgetLeft(task, prof.AgentProfile)
+	if prof.dayLeft != nil {
+		left = min(left, *prof.dayLeft)
 	}
 	return ledger.Format(left)
 }
