@@ -6,66 +6,90 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/internal/conditions"
 	"trysail.dev/trysail/internal/failure"
+	"trysail.dev/trysail/internal/feed"
 )
 
 const (
 	reasonFollowing   = "Following"
+	reasonNoFeed      = "NoFeed"
 	reasonRunEnded    = "RunEnded"
 	reasonNotRetrying = "NotRetrying"
 	reasonNoError     = "NoError"
 )
 
-// conditions describes report. One that is as in previous keeps its time; any other turned at changedAt,
-// unless the report knows better.
-func conditions(previous []metav1.Condition, report *v1alpha1.Report, ended bool, changedAt time.Time) []metav1.Condition {
-	all := slices.Clone(previous)
-	for _, condition := range []metav1.Condition{active(report, ended), retrying(report.Retrying), providerError(report.Failure)} {
-		if condition.LastTransitionTime.IsZero() {
-			condition.LastTransitionTime = metav1.NewTime(changedAt)
-		}
-		meta.SetStatusCondition(&all, condition)
-	}
-	return all
+// feedStatus says whether a run's feed is being read.
+type feedStatus int
+
+const (
+	feedFollowed feedStatus = iota
+	feedUnreachable
+	// feedAbsent is a feed that there is no reason to wait for.
+	feedAbsent
+)
+
+// update is all that the agent has to say about a run.
+type update struct {
+	report v1alpha1.Report
+	feed   feedStatus
+	// cause is why the feed is unreachable.
+	cause error
+	ended bool
 }
 
-func active(report *v1alpha1.Report, ended bool) metav1.Condition {
-	condition := metav1.Condition{Type: v1alpha1.ConditionActive, Status: metav1.ConditionTrue, Reason: reasonFollowing}
-	if ended {
-		condition.Status, condition.Reason = metav1.ConditionFalse, reasonRunEnded
+// conditions describes u. A condition whose status is as in previous keeps its transition time.
+func (u *update) conditions(previous []metav1.Condition, now time.Time) []metav1.Condition {
+	list := slices.Clone(previous)
+	since := func(at time.Time) conditions.Setter { return conditions.Of(&list, 0, at) }
+	reason, message := u.activity()
+	since(now).Set(v1alpha1.ConditionActive, reason == reasonFollowing, reason, message)
+	if u.feed != feedFollowed { // Nothing is known of errors.
+		return slices.DeleteFunc(list, func(c metav1.Condition) bool { return c.Type != v1alpha1.ConditionActive })
 	}
-	condition.Message = "No activity yet."
-	if !report.LastActivityAt.IsZero() {
-		condition.Message = fmt.Sprintf("Last activity at %s; cost so far %s.",
-			report.LastActivityAt.UTC().Format(time.RFC3339), describeCost(report.Cost))
+
+	if retry := u.report.Retrying; retry == nil {
+		since(now).Set(v1alpha1.ConditionRetrying, false, reasonNotRetrying, "")
+	} else {
+		message := fmt.Sprintf("Retry %d after: %s", retry.Attempt, describeFailure(&retry.Failure))
+		since(retry.Since.Time).Set(v1alpha1.ConditionRetrying, true, retry.Failure.Class, message)
 	}
-	return condition
+	switch f := u.report.Failure; {
+	case f == nil:
+		since(now).Set(v1alpha1.ConditionProviderError, false, reasonNoError, "")
+	case failure.Class(f.Class).IsProviderFailure():
+		since(f.At.Time).Set(v1alpha1.ConditionProviderError, true, f.Class, describeFailure(f))
+	default:
+		since(now).Set(v1alpha1.ConditionProviderError, false, f.Class, describeFailure(f))
+	}
+	return list
 }
 
-func retrying(retry *v1alpha1.Retrying) metav1.Condition {
-	if retry == nil {
-		return metav1.Condition{Type: v1alpha1.ConditionRetrying, Status: metav1.ConditionFalse, Reason: reasonNotRetrying}
+// activity gives the reason and message of the condition Active.
+func (u *update) activity() (reason, message string) {
+	switch {
+	case u.ended && u.feed != feedFollowed:
+		return reasonRunEnded, "The run was not followed to its end."
+	case u.ended:
+		return reasonRunEnded, describeActivity(&u.report)
+	case u.feed == feedAbsent:
+		return reasonNoFeed, "An earlier release made the run's pod, so it serves no feed. The run goes on without live status."
+	case u.feed == feedUnreachable:
+		return v1alpha1.ReasonFeedUnreachable, fmt.Sprintf("The agent cannot read the run's feed on TCP port %d (%v). "+
+			"The run goes on without live status. If a NetworkPolicy selects the pod, add the rule in config/network-policy/feed.yaml.",
+			feed.Port, u.cause)
 	}
-	return metav1.Condition{
-		Type: v1alpha1.ConditionRetrying, Status: metav1.ConditionTrue, LastTransitionTime: retry.Since,
-		Reason: retry.Failure.Class, Message: fmt.Sprintf("Retry %d after: %s", retry.Attempt, describeFailure(&retry.Failure)),
-	}
+	return reasonFollowing, describeActivity(&u.report)
 }
 
-func providerError(f *v1alpha1.Failure) metav1.Condition {
-	condition := metav1.Condition{Type: v1alpha1.ConditionProviderError, Status: metav1.ConditionFalse, Reason: reasonNoError}
-	if f == nil {
-		return condition
+func describeActivity(report *v1alpha1.Report) string {
+	if report.LastActivityAt.IsZero() {
+		return "No activity yet."
 	}
-	condition.Reason, condition.Message = f.Class, describeFailure(f)
-	if failure.Class(f.Class).IsProviderFailure() {
-		condition.Status, condition.LastTransitionTime = metav1.ConditionTrue, f.At
-	}
-	return condition
+	return fmt.Sprintf("Last activity at %s; cost so far %s.", report.LastActivityAt.UTC().Format(time.RFC3339), describeCost(report.Cost))
 }
 
 func describeFailure(f *v1alpha1.Failure) string {

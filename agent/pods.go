@@ -75,13 +75,13 @@ func (a *Agent) podSeen(ctx context.Context, pod *corev1.Pod) {
 	defer a.mu.Unlock()
 	stage := stageOf(pod)
 	if r := a.runs[pod.UID]; r != nil {
-		r.enter(stage)
+		r.setPod(stage, pod.Status.PodIP)
 		return
 	}
-	// Of a pod that is first seen ended, the mount is gone and the last report may already be there.
-	if location, ok := podspec.Transcript(pod); ok && stage != stageEnded {
-		r := a.newRun(ctx, pod, location)
-		r.enter(stage)
+	// Of a pod that is first seen ended, the feed is gone and the last report may already be there.
+	if source, ok := podspec.FeedOf(pod); ok && stage != stageEnded {
+		r := a.newRun(ctx, pod, source)
+		r.setPod(stage, pod.Status.PodIP)
 		a.runs[pod.UID] = r
 		a.workers.Go(func() { r.follow(ctx) })
 	}
@@ -91,7 +91,7 @@ func (a *Agent) podGone(pod *corev1.Pod) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if r := a.runs[pod.UID]; r != nil {
-		r.enter(stageEnded)
+		r.setPod(stageEnded, pod.Status.PodIP)
 		delete(a.runs, pod.UID)
 	}
 }

@@ -17,8 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"trysail.dev/trysail/agent/agenttest"
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/test/agenttest"
 )
 
 func agentOn(node string) client.Client {
@@ -101,9 +101,7 @@ var _ = Describe("The admission policies", func() {
 
 	It("refuse a report on any pod but the last run's", func(ctx context.Context) {
 		Expect(apply(own, `"report":{"podUID":"other"}`)).To(beRefused("the pod of the Task's last run"))
-		second, err := s.Start(ctx, r.Task, 2)
-		Expect(err).NotTo(HaveOccurred())
-		Expect(second.Record(ctx, 2)).To(Succeed())
+		Expect(s.startSecondRun(r.Task).Record(ctx, 2)).To(Succeed())
 		Expect(apply(own, report)).To(beRefused("the pod of the Task's last run"))
 	})
 

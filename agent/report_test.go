@@ -1,204 +1,154 @@
-package agent_test
+package agent
 
 import (
-	"context"
-	"os"
-	"path/filepath"
-	"strings"
+	"testing"
 	"time"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
-	"k8s.io/apimachinery/pkg/api/meta"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"trysail.dev/trysail/agent/agenttest"
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/internal/failure"
+	"trysail.dev/trysail/internal/podspec"
+	"trysail.dev/trysail/internal/pricing"
+	"trysail.dev/trysail/internal/transcript"
 )
 
-var _ = Describe("Reporting", func() {
-	var s *scene
-	var r run
-	BeforeEach(func() {
-		s = newScene()
-		r = s.startTask("task")
-	})
+// at is a number of seconds after the pod started.
+func at(seconds float64) time.Time {
+	return time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC).Add(time.Duration(seconds * float64(time.Second)))
+}
 
-	It("sends each turn of events at once", func() {
-		s.startAgent()
-		Eventually(r.condition("Active")).Should(Equal("True Following"))
+func failedAt(when time.Time) transcript.Snapshot {
+	return transcript.Snapshot{Failure: &failure.Failure{Class: failure.Overloaded}, FailedAt: when, LastErrorAt: when}
+}
 
-		r.write(agenttest.Answer())
-		Eventually(r.report).Should(haveSpent(1, "0.018"))
-
-		r.write(agenttest.Retry(1))
-		Eventually(r.condition("Retrying")).Should(Equal("True RateLimited"))
-		r.write(agenttest.Fallback("claude-haiku-4-5"))
-		Eventually(r.report).Should(HaveField("FellBackTo", "claude-haiku-4-5"))
-
-		r.write(overloaded())
-		r.awaitOverloaded()
-		Expect(r.condition("Retrying")()).To(Equal("False NotRetrying"))
-		Expect(r.report()).To(And(haveSpent(1, "0.018"), HaveField("Failure.HTTPStatus", int32(529))))
-
-		r.write(agenttest.Answer())
-		Eventually(r.condition("ProviderError")).Should(Equal("False NoError"))
-		Expect(r.report()).To(And(haveSpent(2, "0.036"), HaveField("Failure", BeNil())))
-		Expect(meta.FindStatusCondition(r.status().Conditions, "Active").Message).To(MatchRegexp(`^Last activity at 2\S+Z; cost so far \$0.036\.$`))
-		Expect(r.status().Runs).To(HaveLen(1))
-	})
-
-	It("holds back cost until the interval is over, and writes nothing without a change", func() {
-		r.write(agenttest.Answer())
-		stop := s.startAgent()
-		Eventually(r.report).Should(haveSpent(1, "0.018"))
-		r.write(agenttest.Answer())
-		Consistently(r.report).Should(haveSpent(1, "0.018"))
-		stop()
-
-		s.options.ReportInterval, s.options.PollInterval = 100*time.Millisecond, 50*time.Millisecond
-		s.startAgent()
-		Eventually(r.report).Should(haveSpent(2, "0.036"))
-		r.write(agenttest.Answer())
-		Eventually(r.report).Should(haveSpent(3, "0.054"))
-		Eventually(s.metric("trysail_agent_reports_total", "")).Should(Equal(2.0))
-		Consistently(s.metric("trysail_agent_reports_total", "")).Should(Equal(2.0))
-	})
-
-	It("marks a run idle that outlives an error of any class", func() {
-		s.startAgent()
-		r.write(agenttest.Error(400, "Prompt is too long"))
-		Eventually(r.report).Should(HaveField("Idle", true))
-		Expect(r.condition("ProviderError")()).To(Equal("False NotAnOutage"))
-	})
-
-	It("counts a subagent's answers, and not its error", func() {
-		s.startAgent()
-		r.awaitFollowed()
-		subagent := filepath.Join(strings.TrimSuffix(r.Transcript, ".jsonl"), "subagents", "agent-1.jsonl")
-		Expect(agenttest.Append(subagent, agenttest.Answer()+overloaded())).To(Succeed())
-		Eventually(r.report).Should(And(haveSpent(1, "0.018"), HaveField("Failure", BeNil())))
-	})
-
-	It("picks up after its own restart, counting nothing twice", func() {
-		stop := s.startAgent()
-		r.write(agenttest.Answer())
-		Eventually(r.report).Should(haveSpent(1, "0.018"))
-		stop()
-		Expect(r.condition("Active")()).To(Equal("True Following"))
-
-		r.write(agenttest.Answer() + overloaded())
-		s.startAgent()
-		r.awaitOverloaded()
-		Expect(r.report()).To(haveSpent(2, "0.036"))
-	})
-
-	It("tries again until the manager has recorded the pod", func(ctx context.Context) {
-		second, err := s.Start(ctx, r.Task, 2)
-		Expect(err).NotTo(HaveOccurred())
-		Expect(r.End(ctx)).To(Succeed())
-		s.startAgent()
-		Eventually(s.metric("trysail_agent_reports_total", "failed")).Should(BeNumerically(">", 1))
-		Expect(r.status().Report).To(BeNil())
-
-		Expect(second.Record(ctx, 2)).To(Succeed())
-		run{second}.awaitFollowed()
-	})
-
-	It("writes past the manager's own changes to the Task", func(ctx context.Context) {
-		s.startAgent()
-		r.awaitFollowed()
-		Expect(env.Client.Status().Patch(ctx, r.Task, client.RawPatch(types.MergePatchType, []byte(`{"status":{"phase":"Running"}}`)))).To(Succeed())
-		r.write(overloaded())
-		r.awaitOverloaded()
-		Expect(r.status().Phase).To(Equal(v1alpha1.PhaseRunning))
-	})
-
-	It("follows only its own node, in the namespaces that it is given", func() {
-		elsewhere := newScene()
-		onOtherNode := elsewhere.startTask("other-node")
-		third := newScene()
-		third.Node = s.Node
-		inOtherNamespace := third.startTask("other-namespace")
-
-		s.config, s.options.Namespaces = env.Config, []string{s.namespace, elsewhere.namespace}
-		s.startAgent()
-		r.awaitFollowed()
-		Consistently(s.followed()).Should(Equal(1.0))
-		Expect(onOtherNode.status().Report).To(BeNil())
-		Expect(inOtherNamespace.status().Report).To(BeNil())
-	})
-
-	Describe("at the end of a run", func() {
-		It("sends the last figures", func(ctx context.Context) {
-			r.write(agenttest.Answer())
-			s.startAgent()
-			r.awaitFollowed()
-			r.write(agenttest.Answer())
-			Expect(r.End(ctx)).To(Succeed())
-			Eventually(r.condition("Active")).Should(Equal("False RunEnded"))
-			Expect(r.report()).To(haveSpent(2, "0.036"))
-			Eventually(s.followed()).Should(BeZero())
+func TestForgedTimesAreBoundedOnce(t *testing.T) {
+	for name, test := range map[string]struct{ claimed, want time.Time }{
+		"honest": {at(5), at(5)},
+		"past":   {at(-1e6), at(0)},
+		"future": {at(1e6), at(10)},
+		"absent": {time.Time{}, at(0)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			builder := newReportBuilder("pod", at(0), pricing.Default())
+			for _, now := range []time.Time{at(10), at(20)} {
+				builder.add(failedAt(test.claimed), now)
+				if got := builder.report.Failure.At.Time; !got.Equal(test.want) {
+					t.Errorf("at %v the failure is dated %v, want %v", now, got, test.want)
+				}
+			}
 		})
+	}
+}
 
-		It("keeps the figures of a pod that vanishes with its mount", func(ctx context.Context) {
-			r.write(agenttest.Answer() + overloaded())
-			s.startAgent()
-			r.awaitOverloaded()
-			Expect(os.Rename(r.Mount, filepath.Join(GinkgoT().TempDir(), "unmounted"))).To(Succeed())
-			Expect(env.Client.Delete(ctx, r.Pod, client.GracePeriodSeconds(0))).To(Succeed())
-			Eventually(r.condition("Active")).Should(Equal("False RunEnded"))
-			Expect(r.report()).To(And(haveSpent(1, "0.018"), HaveField("Failure.Class", "Overloaded"), HaveField("Idle", false)))
+func TestIdleCountsFromWhenEachErrorIsSeen(t *testing.T) {
+	builder := newReportBuilder("pod", at(0), pricing.Default())
+	for _, step := range []struct {
+		now      float64
+		snapshot transcript.Snapshot
+		idle     bool
+	}{
+		{10, failedAt(at(1)), false},
+		{13.9, failedAt(at(1)), false},
+		{14, failedAt(at(1)), true},
+		{15, transcript.Snapshot{Progress: transcript.Progress{More: true}}, true},
+		{16, failedAt(at(16)), false},
+		{20, failedAt(at(16)), true},
+		{21, transcript.Snapshot{}, false},
+	} {
+		builder.add(step.snapshot, at(step.now))
+		if report := builder.live(at(step.now)); report.Idle != step.idle {
+			t.Errorf("after %v s idle is %v", step.now, report.Idle)
+		}
+	}
+}
+
+func TestAHalfReadTranscriptIsNotReported(t *testing.T) {
+	builder := newReportBuilder("pod", at(0), pricing.Default())
+	builder.add(transcript.Snapshot{Turns: 1, Progress: transcript.Progress{More: true}}, at(1))
+	if builder.caughtUp {
+		t.Error("a restarted agent would clear the failure that its predecessor wrote")
+	}
+}
+
+func TestAnUnchangedReportIsNeverDue(t *testing.T) {
+	sent := update{report: v1alpha1.Report{PodUID: "pod", LastActivityAt: metav1.NewTime(at(1))}}
+	r := reporter{sent: &sent, sentAt: at(1)}
+	if _, needed := r.due(new(sent), at(3600)); needed {
+		t.Error("an idle run would be reported on again and again")
+	}
+}
+
+func TestWhatIsUrgent(t *testing.T) {
+	answered := func(turns int, answer, lastError float64) transcript.Snapshot {
+		s := transcript.Snapshot{Turns: turns, LastAnswerAt: at(answer)}
+		if lastError > 0 {
+			s.LastErrorAt = at(lastError)
+		}
+		return s
+	}
+	retrying := func(attempt int, class failure.Class) transcript.Snapshot {
+		return transcript.Snapshot{Retrying: &transcript.Retry{Since: at(1), Last: at(float64(attempt)), Attempt: attempt, Failure: failure.Failure{Class: class}}}
+	}
+	for name, test := range map[string]struct {
+		sent, next transcript.Snapshot
+		want       bool
+	}{
+		"first answer":                      {transcript.Snapshot{}, answered(1, 1, 0), true},
+		"second answer":                     {answered(1, 1, 0), answered(2, 2, 0), false},
+		"a subagent's error":                {answered(1, 1, 0), answered(1, 1, 2), false},
+		"answer after an error":             {answered(1, 1, 2), answered(2, 2.1, 2), true},
+		"error and answer since last write": {answered(1, 1, 0), answered(2, 3, 2), true},
+		"second answer after an error":      {answered(2, 3, 2), answered(3, 4, 2), false},
+		"final error":                       {answered(1, 1, 0), failedAt(at(2)), true},
+		"the same final error":              {failedAt(at(2)), failedAt(at(2)), false},
+		"first retry":                       {transcript.Snapshot{}, retrying(1, failure.Overloaded), true},
+		"second retry":                      {retrying(1, failure.Overloaded), retrying(2, failure.Overloaded), false},
+		"retry after a long wait": {retrying(1, failure.Overloaded), transcript.Snapshot{Retrying: &transcript.Retry{
+			Since: at(1), Last: at(2), Next: at(18), Attempt: 2, Failure: failure.Failure{Class: failure.Overloaded},
+		}}, true},
+		"retry for another cause": {retrying(1, failure.Overloaded), retrying(2, failure.RateLimited), true},
+		"end of retries":          {retrying(1, failure.Overloaded), transcript.Snapshot{}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			builder := newReportBuilder("pod", at(0), pricing.Default())
+			builder.add(test.sent, at(10))
+			sent := builder.live(at(10))
+			builder.add(test.next, at(11))
+			next := builder.live(at(11))
+			if got := isUrgent(&sent, &next); got != test.want {
+				t.Errorf("isUrgent = %v", got)
+			}
 		})
+	}
+}
 
-		It("says nothing of a pod that ended before the agent started", func(ctx context.Context) {
-			r.write(agenttest.Answer())
-			Expect(r.End(ctx)).To(Succeed())
-			s.startAgent()
-			Consistently(r.status).Should(HaveField("Report", BeNil()))
-		})
+func TestUnpricedUsageIsNotShownAsFree(t *testing.T) {
+	for want, models := range map[string][]string{
+		"$0":                     nil,
+		"$3":                     {"claude-sonnet-4-6"},
+		"unpriced usage":         {"claude-next"},
+		"$3 plus unpriced usage": {"claude-next", "claude-sonnet-4-6"},
+	} {
+		var snapshot transcript.Snapshot
+		for _, model := range models {
+			snapshot.Usage = append(snapshot.Usage, pricing.Usage{Model: model, Tokens: pricing.Tokens{Input: 1e6}})
+		}
+		builder := newReportBuilder("pod", at(0), pricing.Default())
+		builder.add(snapshot, at(1))
+		if got := describeCost(builder.report.Cost); got != want {
+			t.Errorf("%v costs %q, want %q", models, got, want)
+		}
+	}
+}
 
-		It("leaves a later run's report alone, even with no policy to stop it", func(ctx context.Context) {
-			s.config = env.Config
-			s.startAgent()
-			r.awaitFollowed()
-			other := newScene()
-			other.startAgent()
-			second, err := other.Start(ctx, r.Task, 2)
-			Expect(err).NotTo(HaveOccurred())
-			Expect(second.Record(ctx, 2)).To(Succeed())
-			run{second}.awaitFollowed()
-
-			Expect(r.End(ctx)).To(Succeed())
-			Eventually(s.followed()).Should(BeZero())
-			Expect(r.report().PodUID).To(Equal(second.Pod.UID))
-			Expect(r.condition("Active")()).To(Equal("True Following"))
-		})
-	})
-
-	Describe("when the Task is deleted", func() {
-		BeforeEach(func(ctx context.Context) {
-			s.config = env.Config
-			s.startAgent()
-			r.awaitFollowed()
-			Expect(env.Client.Delete(ctx, r.Task)).To(Succeed())
-		})
-
-		It("drops the run", func() {
-			r.write(overloaded())
-			Eventually(s.followed()).Should(BeZero())
-			Expect(s.metric("trysail_agent_reports_total", "dropped")()).To(Equal(1.0))
-		})
-
-		It("does not write to a new Task of the same name", func(ctx context.Context) {
-			Expect(env.Client.Create(ctx, &v1alpha1.Task{
-				ObjectMeta: metav1.ObjectMeta{Namespace: r.Task.Namespace, Name: r.Task.Name}, Spec: v1alpha1.TaskSpec{Prompt: "Again."},
-			})).To(Succeed())
-			r.write(overloaded())
-			Eventually(s.followed()).Should(BeZero())
-			Expect(r.status().Report).To(BeNil())
-		})
-	})
-})
+func TestTheCacheKeepsNoPrompt(t *testing.T) {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+		Annotations:   map[string]string{podspec.PromptAnnotation: "Secret.", v1alpha1.TaskAnnotation: "task"},
+		ManagedFields: []metav1.ManagedFieldsEntry{{}},
+	}}
+	if _, err := stripPod(pod); err != nil || len(pod.Annotations) != 1 || pod.Annotations[v1alpha1.TaskAnnotation] == "" || pod.ManagedFields != nil {
+		t.Errorf("stripPod left %+v, %v", pod.ObjectMeta, err)
+	}
+}

@@ -1,11 +1,9 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"io/fs"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -13,197 +11,199 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
+	"trysail.dev/trysail/internal/feed"
 	"trysail.dev/trysail/internal/podspec"
 	"trysail.dev/trysail/internal/pricing"
-	"trysail.dev/trysail/internal/transcript"
 )
 
 const (
-	// minReadGap lets a burst of writes gather into one read.
-	minReadGap = 20 * time.Millisecond
-	// maxLastReads bounds how much of an ended run's backlog is still read.
-	maxLastReads = 16
+	redialInterval = time.Second
+	// unreachableAfter covers a runner that still waits for its volume, and a kubelet that is slow to tell of an exit.
+	unreachableAfter = 15 * time.Second
+	// drainTimeout is how long the feed of an ended pod is still read.
+	drainTimeout = 2 * time.Second
 )
 
-// run follows one pod, in a goroutine of its own so that it can hold up no other.
+// run follows one pod. It has one goroutine that reads the feed and one that reports, so it can delay no other run.
 type run struct {
 	agent    *Agent
 	log      klog.Logger
-	pod      string
-	podDir   string
-	location podspec.TranscriptLocation
-
-	changes  *subscription
-	follower *transcript.Follower
-	tally    tally
+	client   feedClient
+	builder  reportBuilder
 	reporter *reporter
 
-	mu    sync.Mutex
-	stage stage
-	// trouble is why the transcript has been unreadable since troubleSince.
-	trouble      error
-	troubleSince time.Time
+	// Each goroutine is woken through its own channel.
+	wakeReader, wakeReporter signal
+
+	mu   sync.Mutex
+	seen observed
 }
 
-func (a *Agent) newRun(ctx context.Context, pod *corev1.Pod, location podspec.TranscriptLocation) *run {
+// observed is what is known of a pod and its feed.
+type observed struct {
+	stage stage
+	podIP string
+	// state is the feed's at its latest checkpoint, or nil.
+	state *feed.State
+	// connected is true from a connection's first checkpoint until it fails.
+	connected bool
+	// awaitedSince is when the run's container was seen to start or its feed was lost, whichever is later.
+	awaitedSince time.Time
+	err          error
+}
+
+func (a *Agent) newRun(ctx context.Context, pod *corev1.Pod, source podspec.Feed) *run {
 	log := klog.FromContext(ctx).WithValues("pod", klog.KObj(pod))
-	prices, err := pricing.Load(location.Prices)
+	prices, err := pricing.Load(source.Prices)
 	if err != nil {
 		log.Error(err, "Using the built-in prices")
 		prices = pricing.Default()
 	}
-	start := pod.CreationTimestamp
-	if pod.Status.StartTime != nil {
-		start = *pod.Status.StartTime
-	}
-	task := metav1.ObjectMeta{Namespace: pod.Namespace, Name: location.TaskName, UID: location.TaskUID}
+	start := cmp.Or(pod.Status.StartTime, &pod.CreationTimestamp)
+	task := metav1.ObjectMeta{Namespace: pod.Namespace, Name: source.TaskName, UID: source.TaskUID}
 	return &run{
-		agent: a, log: log, location: location,
-		pod:      klog.KObj(pod).String(),
-		podDir:   filepath.Join(a.options.PodsDir, string(pod.UID)),
-		changes:  a.notifier.subscribe(),
-		tally:    newTally(pod.UID, start.Time, prices),
-		reporter: a.newReporter(log, task, start.Time),
+		agent: a, log: log,
+		client:     newFeedClient(source.Token),
+		builder:    newReportBuilder(pod.UID, start.Time, prices),
+		reporter:   a.newReporter(log, task, pod.UID),
+		wakeReader: newSignal(), wakeReporter: newSignal(),
 	}
 }
 
-func (r *run) enter(s stage) {
+func (r *run) observed() observed {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.stage = max(r.stage, s)
-	r.changes.signal()
+	return r.seen
 }
 
-func (r *run) currentStage() stage {
+func (r *run) observe(change func(*observed)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.stage
+	change(&r.seen)
+	r.wakeReporter.send()
 }
+
+func (r *run) setPod(s stage, ip string) {
+	r.observe(func(o *observed) {
+		if o.stage == stageWaiting {
+			o.awaitedSince = r.agent.clock.Now()
+		}
+		o.stage, o.podIP = max(o.stage, s), ip
+	})
+	r.wakeReader.send()
+}
+
+func (r *run) hasFeed() bool { return r.client.token != "" }
 
 // follow reads and reports until the pod ends, its Task is gone, or the agent stops.
 func (r *run) follow(ctx context.Context) {
 	r.agent.metrics.runs.Inc()
 	defer r.agent.metrics.runs.Dec()
-	defer r.changes.close()
-	defer r.enter(stageEnded)
-	poll := time.NewTicker(r.agent.options.PollInterval)
-	defer poll.Stop()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	drained := make(chan struct{})
+	r.agent.workers.Go(func() {
+		defer close(drained)
+		r.readFeed(ctx)
+	})
 
-	for ctx.Err() == nil {
-		var due <-chan time.Time
-		switch r.currentStage() {
-		case stageWaiting:
-		case stageRunning:
-			next, err := r.step(ctx)
-			if err != nil {
-				r.log.Info("No longer following the run", "reason", err.Error())
+	if err := r.reportWhileLive(ctx); err != nil {
+		if ctx.Err() == nil {
+			r.log.Info("No longer following the run", "reason", err.Error())
+		}
+		return
+	}
+	r.agent.wait(ctx, r.agent.clock.Now().Add(drainTimeout), drained)
+	r.finish(ctx, r.observed())
+}
+
+// finish writes the last report, if anything is known of the run or an earlier report needs closing.
+func (r *run) finish(ctx context.Context, seen observed) {
+	if seen.state != nil {
+		r.builder.add(seen.state.Snapshot, r.agent.clock.Now())
+	}
+	switch reporter := r.reporter; {
+	case !reporter.loaded:
+	case r.builder.caughtUp && (reporter.sent == nil || reporter.sent.feed == feedFollowed):
+		reporter.finish(ctx, update{report: r.builder.last(), feed: feedFollowed, ended: true})
+	case reporter.hasReported():
+		reporter.finish(ctx, update{report: r.builder.totals(), feed: feedAbsent, ended: true})
+	}
+}
+
+// readFeed dials as soon as the pod has an address: a short run may be over before the kubelet tells of its start.
+func (r *run) readFeed(ctx context.Context) {
+	for seen := r.observed(); r.hasFeed() && seen.stage != stageEnded && ctx.Err() == nil; seen = r.observed() {
+		var redialAt time.Time
+		if seen.podIP != "" {
+			err := r.client.read(ctx, seen.podIP, func(state *feed.State) {
+				r.observe(func(o *observed) { o.state, o.connected = state, true })
+			})
+			if err == nil {
 				return
 			}
-			if !next.IsZero() {
-				due = time.After(time.Until(next))
-			}
-		case stageEnded:
-			r.finish(ctx)
-			return
+			now := r.agent.clock.Now()
+			r.observe(func(o *observed) {
+				if o.connected {
+					o.awaitedSince = now
+				}
+				o.connected, o.err = false, err
+			})
+			redialAt = now.Add(redialInterval)
 		}
-		select {
-		case <-ctx.Done():
-		case <-r.changes.signals:
-		case <-due:
-		case <-poll.C:
-			r.changes.invalidate()
+		r.agent.wait(ctx, redialAt, r.wakeReader)
+	}
+}
+
+// reportWhileLive returns nil once the pod has ended.
+func (r *run) reportWhileLive(ctx context.Context) error {
+	for ctx.Err() == nil {
+		seen := r.observed()
+		if seen.stage == stageWaiting && seen.state == nil {
+			r.agent.wait(ctx, time.Time{}, r.wakeReporter)
+			continue
 		}
-	}
-}
-
-// step reads and reports once, and returns when to do so again even if nothing is written.
-func (r *run) step(ctx context.Context) (next time.Time, err error) {
-	more, took := r.read()
-	if more {
-		r.changes.signal()
-	}
-	if report, ok := r.tally.live(time.Now()); ok {
-		if next, err = r.reporter.offer(ctx, report); err != nil {
-			return next, err
+		next, err := r.report(ctx, seen)
+		if errors.Is(err, errObsolete) {
+			return err
 		}
-		if idleAt := r.tally.idleAt(); !report.Idle && !idleAt.IsZero() && (next.IsZero() || idleAt.Before(next)) {
-			next = idleAt
+		if seen.stage == stageEnded {
+			return nil
 		}
+		r.agent.wait(ctx, next, r.wakeReporter)
 	}
-	// Resting as long as the read took keeps a flood to half a core.
-	sleep(ctx, max(minReadGap, took))
-	return next, nil
+	return ctx.Err()
 }
 
-func (r *run) finish(ctx context.Context) {
-	for range maxLastReads {
-		if more, _ := r.read(); !more {
-			break
+// report writes what is due, and returns when to look again even if nothing changes, or the zero time.
+func (r *run) report(ctx context.Context, seen observed) (next time.Time, err error) {
+	if !r.reporter.loaded {
+		stored, err := r.reporter.load(ctx)
+		if !r.reporter.loaded {
+			return r.reporter.retryAt, err
 		}
+		r.builder.resume(stored)
 	}
-	r.changes.close() // The Task's next run will watch the same directories.
-	if report, ok := r.tally.last(); ok {
-		r.reporter.finish(ctx, report)
+	now := r.agent.clock.Now()
+	if seen.state != nil {
+		r.builder.add(seen.state.Snapshot, now)
 	}
-}
-
-// read takes in what is new, and reports whether more is waiting.
-func (r *run) read() (more bool, took time.Duration) {
-	defer r.agent.readers.enter()()
-	start := time.Now()
-	snapshot, err := r.poll()
-	switch {
-	case errors.Is(err, transcript.ErrNotBegun):
-		err = nil
-	case err == nil:
-		r.tally.observe(snapshot, time.Now())
+	switch unreachableAt := seen.awaitedSince.Add(unreachableAfter); {
+	case seen.stage == stageEnded:
+		return time.Time{}, nil
+	case !r.hasFeed():
+		return r.reporter.offer(ctx, update{report: r.builder.totals(), feed: feedAbsent})
+	case !seen.connected && now.Before(unreachableAt):
+		return unreachableAt, nil
+	case !seen.connected:
+		return r.reporter.offer(ctx, update{report: r.builder.totals(), feed: feedUnreachable, cause: cmp.Or(seen.err, errNoAnswer)})
+	case !r.builder.caughtUp:
+		return time.Time{}, nil
 	}
-	r.setTrouble(err)
-	return snapshot.More, time.Since(start)
-}
-
-func (r *run) poll() (transcript.Snapshot, error) {
-	if r.follower == nil {
-		dir, err := findMount(r.podDir, r.location.Container, r.location.MountIndex)
-		if err != nil {
-			return transcript.Snapshot{}, err
-		}
-		r.follower = transcript.Follow(transcript.Session{Dir: dir, ID: r.location.SessionID}, r.location.RunID)
+	report := r.builder.live(now)
+	next, err = r.reporter.offer(ctx, update{report: report, feed: feedFollowed})
+	if idleAt := r.builder.idleAt(); report.Failure != nil && !report.Idle && (next.IsZero() || idleAt.Before(next)) {
+		next = idleAt
 	}
-	if err := r.changes.refresh(r.follower.Dirs); err != nil {
-		r.log.Error(err, "Cannot watch the transcript; it is polled instead")
-	}
-	return r.follower.Poll()
-}
-
-func (r *run) setTrouble(err error) {
-	// A run chooses its file names, which must not reach a log or a Device.
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err != nil && r.trouble == nil && r.stage == stageRunning {
-		r.troubleSince = time.Now()
-		r.log.Error(err, "Cannot read the transcript")
-	}
-	r.trouble = err
-}
-
-// problem says why the transcript cannot be read. It waits out one poll,
-// because a mount may go just before the pod's end is known.
-func (r *run) problem() string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.trouble == nil || r.stage != stageRunning || time.Since(r.troubleSince) < r.agent.options.PollInterval {
-		return ""
-	}
-	return fmt.Sprintf("cannot read the transcript of pod %s: %v", r.pod, r.trouble)
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
+	return next, err
 }

@@ -8,8 +8,9 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
 
 	"trysail.dev/trysail/api/v1alpha1"
 )
@@ -23,14 +24,18 @@ var (
 	errNotRecorded = errors.New("the pod is not recorded as the Task's last run")
 )
 
-// statusWriter applies one run's reports. It is sent only the Task's metadata in return.
+// metadataOnly asks for a response without the Task's spec and status.
+const metadataOnly = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+
+// statusWriter applies one run's reports.
 //
 // The API server ignores metadata.uid in a patch of a custom resource's status. So each report
 // names a resourceVersion at which the run is known to be the Task's last.
 type statusWriter struct {
-	tasks metadata.ResourceInterface
+	api rest.Interface
 	// task has no resourceVersion until the run has been found in it.
 	task metav1.ObjectMeta
+	pod  types.UID
 }
 
 // statusPatch is a Task without its spec.
@@ -47,53 +52,58 @@ type patchTest struct {
 	Value types.UID `json:"value"`
 }
 
+// write needs an earlier call to confirm.
 func (w *statusWriter) write(ctx context.Context, status v1alpha1.TaskStatus) error {
-	if w.task.ResourceVersion != "" {
-		if err := w.apply(ctx, status); !apierrors.IsConflict(err) {
-			return err
-		}
+	if err := w.apply(ctx, status); !apierrors.IsConflict(err) {
+		return err
 	}
-	if err := w.confirm(ctx, status.Report.PodUID); err != nil {
+	if _, err := w.confirm(ctx); err != nil {
 		return err
 	}
 	return w.apply(ctx, status)
 }
 
-// confirm learns the Task's resourceVersion, provided that its last run has this pod.
-func (w *statusWriter) confirm(ctx context.Context, pod types.UID) error {
-	err := w.patch(ctx, types.JSONPatchType, []patchTest{
+// confirm learns the Task's resourceVersion and returns its status, provided that its last run has this pod.
+func (w *statusWriter) confirm(ctx context.Context) (v1alpha1.TaskStatus, error) {
+	status, err := w.send(ctx, w.api.Patch(types.JSONPatchType).SetHeader("Accept", runtime.ContentTypeJSON), []patchTest{
 		{Op: "test", Path: "/metadata/uid", Value: w.task.UID},
-		{Op: "test", Path: "/status/runs/-1/podUID", Value: pod},
-	}, nil)
+		{Op: "test", Path: "/status/runs/-1/podUID", Value: w.pod},
+	})
 	switch {
 	case !apierrors.IsInvalid(err):
-		return err
+		return status, err
 	case w.task.ResourceVersion == "":
-		return errNotRecorded
+		return status, errNotRecorded
 	default:
-		return errObsolete
+		return status, errObsolete
 	}
 }
 
 func (w *statusWriter) apply(ctx context.Context, status v1alpha1.TaskStatus) error {
 	kind := metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Task"}
-	return w.patch(ctx, types.ApplyPatchType, statusPatch{TypeMeta: kind, Metadata: w.task, Status: status}, new(true))
+	request := w.api.Patch(types.ApplyPatchType).Param("force", "true").SetHeader("Accept", metadataOnly)
+	_, err := w.send(ctx, request, statusPatch{TypeMeta: kind, Metadata: w.task, Status: status})
+	return err
 }
 
-func (w *statusWriter) patch(ctx context.Context, kind types.PatchType, body any, force *bool) error {
-	data, err := json.Marshal(body)
+func (w *statusWriter) send(ctx context.Context, request *rest.Request, patch any) (v1alpha1.TaskStatus, error) {
+	var task statusPatch
+	body, err := json.Marshal(patch)
 	if err != nil {
-		return err
+		return task.Status, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	options := metav1.PatchOptions{FieldManager: v1alpha1.AgentFieldOwner, Force: force}
-	task, err := w.tasks.Patch(ctx, w.task.Name, kind, data, options, "status")
-	if apierrors.IsNotFound(err) {
-		return errObsolete
+	result := request.AbsPath("apis", v1alpha1.GroupVersion.String()).
+		Namespace(w.task.Namespace).Resource("tasks").Name(w.task.Name).SubResource("status").
+		Param("fieldManager", v1alpha1.AgentFieldOwner).Timeout(requestTimeout).Body(body).Do(ctx)
+	if err := result.Error(); apierrors.IsNotFound(err) {
+		return task.Status, errObsolete
 	} else if err != nil {
-		return err
+		return task.Status, err
 	}
-	w.task.ResourceVersion = task.ResourceVersion
-	return nil
+	response, _ := result.Raw() // Its error is the one above.
+	if err := json.Unmarshal(response, &task); err != nil {
+		return task.Status, err
+	}
+	w.task.ResourceVersion = task.Metadata.ResourceVersion
+	return task.Status, nil
 }

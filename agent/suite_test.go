@@ -13,11 +13,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
+	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"trysail.dev/trysail/agent"
-	"trysail.dev/trysail/agent/agenttest"
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/test/agenttest"
 	"trysail.dev/trysail/test/testenv"
 )
 
@@ -25,10 +26,8 @@ var env *testenv.Env
 
 func TestAgent(t *testing.T) {
 	RegisterFailHandler(Fail)
-	SetDefaultEventuallyTimeout(time.Minute)
+	SetDefaultEventuallyTimeout(30 * time.Second)
 	SetDefaultEventuallyPollingInterval(25 * time.Millisecond)
-	SetDefaultConsistentlyDuration(500 * time.Millisecond)
-	SetDefaultConsistentlyPollingInterval(50 * time.Millisecond)
 	RunSpecs(t, "Agent")
 }
 
@@ -46,26 +45,33 @@ type scene struct {
 	namespace string
 	config    *rest.Config
 	options   agent.Options
+	clock     *clocktesting.FakeClock
 	metrics   *prometheus.Registry
 }
 
-// newScene gives an agent that has only its shipped rights. It neither polls nor sends what can wait,
-// so whatever a spec sees came by inotify and was sent at once.
+// newScene gives an agent that has only its shipped rights. Its clock stands still, so whatever a spec sees was sent at once.
+// The clock is ahead, so that no line seems to come from the future.
 func newScene() *scene {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "team-"}}
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{GenerateName: "node-"}}
 	Expect(env.Client.Create(context.Background(), namespace)).To(Succeed())
 	Expect(env.Client.Create(context.Background(), node)).To(Succeed())
-	dir := GinkgoT().TempDir()
+	clock := clocktesting.NewFakeClock(time.Now().Add(time.Hour))
 	return &scene{
-		Node:      agenttest.Node{Client: env.Client, Name: node.Name, PodsDir: dir},
+		Node:      agenttest.Node{Client: env.Client, Name: node.Name, Dir: GinkgoT().TempDir()},
 		namespace: namespace.Name,
 		config:    agenttest.As(env, node.Name),
-		options: agent.Options{
-			NodeName: node.Name, PodsDir: dir, Namespace: agenttest.Namespace,
-			PollInterval: time.Hour, ReportInterval: time.Hour,
-		},
+		options:   agent.Options{NodeName: node.Name, Namespace: agenttest.Namespace, Clock: clock},
+		clock:     clock,
 	}
+}
+
+// asTimePasses is Eventually with a second on the agent's clock for each try.
+func asTimePasses[T any](s *scene, poll func() T) AsyncAssertion {
+	return Eventually(func() T {
+		s.clock.Step(time.Second)
+		return poll()
+	}).WithOffset(1)
 }
 
 func (s *scene) startAgent() (stop func()) {
@@ -106,12 +112,24 @@ func (s *scene) metric(name, label string) func() float64 {
 
 func (s *scene) followed() func() float64 { return s.metric("trysail_agent_runs", "") }
 
+func (s *scene) written() func() float64 { return s.metric("trysail_agent_reports_total", "written") }
+
 type run struct{ *agenttest.Run }
 
 func (s *scene) startTask(name string) run {
 	GinkgoHelper()
 	r, err := s.StartTask(context.Background(), client.ObjectKey{Namespace: s.namespace, Name: name}, "Do the work.")
 	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(r.StopFeed)
+	return run{r}
+}
+
+// startSecondRun starts a run that the manager has not recorded yet.
+func (s *scene) startSecondRun(task *v1alpha1.Task) run {
+	GinkgoHelper()
+	r, err := s.Start(context.Background(), task, 2)
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(r.StopFeed)
 	return run{r}
 }
 

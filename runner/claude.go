@@ -26,7 +26,7 @@ type claudeRun struct {
 }
 
 func (p *pod) runClaude(ctx context.Context, prompt string) handoff.Outcome {
-	r := &claudeRun{pod: p, stream: stream{log: p.log}}
+	r := &claudeRun{pod: p, stream: stream{log: p.log, feed: p.feed}}
 	claude, err := r.begin(prompt)
 	if err != nil {
 		return ended(handoff.Crashed, err)
@@ -56,11 +56,13 @@ func (r *claudeRun) begin(prompt string) (program, error) {
 	if r.opening, err = openSession(session.ID, prompt); err != nil {
 		return program{}, fmt.Errorf("looking for the session's transcript: %w", err)
 	}
-	if err := session.Begin(r.spec.RunID); err != nil {
+	mark, err := session.Begin()
+	if err != nil {
 		return program{}, err
 	}
-	r.follower = transcript.Follow(session, r.spec.RunID)
-	r.poll() // Before the model can touch the mark.
+	r.follower = mark.Follow()
+	r.feed.Begin(mark)
+	r.poll() // For a run that cannot start, this tells whether earlier ones were answered.
 	r.guard = guard{limits: r.spec.Limits, prices: prices, grewAt: time.Now()}
 
 	env := r.env.With(controls(r.spec.Claude))
@@ -91,7 +93,7 @@ func (r *claudeRun) launcher() []string {
 
 func (r *claudeRun) arguments() []string {
 	claude := r.spec.Claude
-	args := []string{"-p", "--output-format", "stream-json", "--verbose", "--model", claude.Models[0]}
+	args := []string{"-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages", "--model", claude.Models[0]}
 	if r.opening.resume {
 		args = append(args, "--resume", claude.SessionID)
 	} else {

@@ -22,7 +22,7 @@ func TestWhenTheGuardEndsARun(t *testing.T) {
 	still := func(s transcript.Snapshot) timeline { return func(time.Duration) transcript.Snapshot { return s } }
 	retrying := func(cause func(time.Duration) failure.Failure) timeline {
 		return func(elapsed time.Duration) transcript.Snapshot {
-			return transcript.Snapshot{Bytes: int64(elapsed), Retrying: &transcript.Retry{Since: start, Next: at(elapsed + minute), Failure: cause(elapsed)}}
+			return transcript.Snapshot{Progress: transcript.Progress{Bytes: int64(elapsed)}, Retrying: &transcript.Retry{Since: start, Next: at(elapsed + minute), Failure: cause(elapsed)}}
 		}
 	}
 	costing := func(model string, output int64) timeline {
@@ -34,9 +34,11 @@ func TestWhenTheGuardEndsARun(t *testing.T) {
 		after    time.Duration
 		end      handoff.End
 	}{
-		"a transcript that grows": {snapshot: func(elapsed time.Duration) transcript.Snapshot { return transcript.Snapshot{Bytes: int64(elapsed)} }, after: never},
-		"silence":                 {snapshot: still(transcript.Snapshot{}), after: 20 * minute, end: handoff.Stalled},
-		"idle after an outage":    {snapshot: still(transcript.Snapshot{Failure: &overloaded}), after: 20 * minute, end: handoff.ProviderError},
+		"a transcript that grows": {snapshot: func(elapsed time.Duration) transcript.Snapshot {
+			return transcript.Snapshot{Progress: transcript.Progress{Bytes: int64(elapsed)}}
+		}, after: never},
+		"silence":              {snapshot: still(transcript.Snapshot{}), after: 20 * minute, end: handoff.Stalled},
+		"idle after an outage": {snapshot: still(transcript.Snapshot{Failure: &overloaded}), after: 20 * minute, end: handoff.ProviderError},
 		"idle after an invalid request": {
 			snapshot: still(transcript.Snapshot{Failure: &failure.Failure{Class: failure.NotAnOutage}}), after: 20 * minute, end: handoff.InvalidRequest},
 		"idle on a subscription limit": {

@@ -13,6 +13,7 @@ import (
 
 	"trysail.dev/trysail/internal/handoff"
 	"trysail.dev/trysail/runner/environ"
+	"trysail.dev/trysail/runner/feedserver"
 )
 
 // RootVariable names a directory that stands for the container's root, for a runner outside a container.
@@ -71,6 +72,8 @@ type pod struct {
 	volume volume
 	// temp is this step's own scratch directory.
 	temp string
+	// feed is set while the model works.
+	feed *feedserver.Server
 }
 
 func perform(ctx context.Context, step step) (outcome handoff.Outcome) {

@@ -10,7 +10,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"trysail.dev/trysail/internal/failure"
+	"trysail.dev/trysail/internal/feed"
 	"trysail.dev/trysail/internal/handoff"
+	"trysail.dev/trysail/runner/feedserver"
 )
 
 var (
@@ -34,7 +36,10 @@ func (r *result) isMaxTurns() bool { return r != nil && r.subtype == "error_max_
 
 // stream logs Claude Code's output, and keeps what only that tells.
 type stream struct {
-	log *logger
+	log  *logger
+	feed *feedserver.Server
+	// request is the one under way.
+	request feed.Request
 
 	// result is set while the last thing that Claude Code did was to end a turn.
 	result      *result
@@ -58,7 +63,10 @@ func (s *stream) read(line string) {
 		s.log.printf("| %s", line) // A launcher's own.
 		return
 	}
-	switch event := gjson.Parse(line); event.Get("type").Str {
+	event := gjson.Parse(line)
+	s.request = requestAfter(s.request, event, time.Now())
+	s.feed.SetRequest(s.request)
+	switch event.Get("type").Str {
 	case "assistant":
 		s.readAnswer(event)
 	case "user":

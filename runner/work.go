@@ -14,6 +14,8 @@ import (
 
 // work runs the setup script if it is still due, then Claude Code or another program.
 func (p *pod) work(ctx context.Context) handoff.Outcome {
+	p.feed = p.startFeed() // Before the setup script, which may take longer than the agent waits.
+	defer p.feed.Close()
 	outcome := p.setUp(ctx)
 	if outcome.End != handoff.Succeeded {
 		// Another program leaves no sign of whether it has worked on the checkout.

@@ -1,8 +1,7 @@
-// Command agent follows the transcripts of the runs on one node and reports on their Tasks.
+// Command agent follows the feeds of the runs on one node and reports on their Tasks.
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"syscall"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -36,8 +34,6 @@ func run() error {
 	var options agent.Options
 	kubeconfig := clientcmd.NewDefaultClientConfigLoadingRules()
 	pflag.StringVar(&options.NodeName, "node-name", "", "the node whose runs are followed (required)")
-	kubeletDir := pflag.String("kubelet-dir", "/var/lib/kubelet", "the kubelet's root directory")
-	pflag.StringVar(&options.PodsDir, "pods-dir", "", "the kubelet's pods directory, if not pods under --kubelet-dir")
 	pflag.StringVar(&options.Namespace, "namespace", "trysail-system", "the namespace of the agent's Lease")
 	pflag.StringSliceVar(&options.Namespaces, "namespaces", nil, "follow runs only in these namespaces (default all)")
 	probes := pflag.String("health-probe-bind-address", ":8081", "where /healthz and /readyz are served, or 0 for nowhere")
@@ -47,7 +43,6 @@ func run() error {
 	if options.NodeName == "" {
 		return errors.New("--node-name is required")
 	}
-	options.PodsDir = cmp.Or(options.PodsDir, filepath.Join(*kubeletDir, "pods"))
 
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(kubeconfig, nil).ClientConfig()
 	if err != nil {
@@ -63,7 +58,7 @@ func run() error {
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	klog.InfoS("Starting", "version", version.Version, "node", options.NodeName, "podsDir", options.PodsDir)
+	klog.InfoS("Starting", "version", version.Version, "node", options.NodeName)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return agent.Serve(ctx, *probes, a.Probes()) })
 	group.Go(func() error { return agent.Serve(ctx, *metrics, metricsMux) })

@@ -15,17 +15,19 @@ spec:
       labels:
         app.kubernetes.io/name: trysail-agent
         app.kubernetes.io/part-of: trysail
+      annotations:
+        # The runs' feeds bypass a service mesh, so the agent's connections to them must too.
+        config.linkerd.io/skip-outbound-ports: "7117"
+        traffic.sidecar.istio.io/excludeOutboundPorts: "7117"
     spec:
       serviceAccountName: trysail-agent
       nodeSelector:
         kubernetes.io/os: linux
-      tolerations:
-      - operator: Exists
       terminationGracePeriodSeconds: 10
       securityContext:
-        # Transcripts are mode 0600 and belong to the run's user.
-        runAsUser: 0
-        runAsGroup: 0
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -72,15 +74,3 @@ spec:
           readOnlyRootFilesystem: true
           capabilities:
             drop: [ALL]
-            add: [DAC_READ_SEARCH]
-        volumeMounts:
-        - name: pods
-          mountPath: /var/lib/kubelet/pods
-          readOnly: true
-          # Without this, volumes mounted after the agent started look empty.
-          mountPropagation: HostToContainer
-      volumes:
-      - name: pods
-        hostPath:
-          path: /var/lib/kubelet/pods
-          type: Directory

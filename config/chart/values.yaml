@@ -39,8 +39,6 @@ manager:
 agent:
   # Without the agent, Tasks still retry and finish, but nothing is known of a run until it ends.
   enabled: true
-  # The kubelet's --root-dir on the nodes.
-  kubeletDir: /var/lib/kubelet
   extraArgs: []
   resources:
     requests:
@@ -50,8 +48,8 @@ agent:
       memory: 256Mi
   nodeSelector:
     kubernetes.io/os: linux
-  tolerations:
-  - operator: Exists
+  # If Tasks run on tainted nodes, give the agent the tolerations of their profiles.
+  tolerations: []
   affinity: {}
   priorityClassName: ""
   podAnnotations: {}

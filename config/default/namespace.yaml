@@ -3,8 +3,7 @@ kind: Namespace
 metadata:
   name: trysail-system
   labels:
-    # The agent mounts the kubelet's pod directory, which no stricter level admits.
-    pod-security.kubernetes.io/enforce: privileged
+    pod-security.kubernetes.io/enforce: restricted
     trysail.dev/keep: "true"
   # Uninstalling or pruning leaves the namespace, with whatever else was put in it.
   annotations:

@@ -1,4 +1,5 @@
-# A run accepts no connection. It reaches DNS, its namespace's gateways, and public addresses over HTTPS and SSH.
+# A run accepts no connection, so apply feed.yaml too.
+# It reaches DNS, its namespace's gateways, and public addresses over HTTPS and SSH.
 # Add your private git server or proxy, and for a cloud identity the address that issues its tokens.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

@@ -1,5 +1,5 @@
-# The manager and the agent talk only to the API server. Prometheus may scrape them
-# from a namespace that has the label metrics=enabled.
+# The manager and the agent talk only to the API server, and the agent to the runs' feeds.
+# Prometheus may scrape them from a namespace that has the label metrics=enabled.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -21,3 +21,21 @@ spec:
   - ports:
     - port: 443
     - port: 6443
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: trysail-agent
+  namespace: trysail-system
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: trysail-agent}
+  policyTypes: [Egress]
+  egress:
+  - to:
+    - namespaceSelector: {}
+      podSelector:
+        matchExpressions:
+        - {key: trysail.dev/task-uid, operator: Exists}
+    ports:
+    - {port: 7117, protocol: TCP}

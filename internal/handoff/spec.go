@@ -32,7 +32,7 @@ const (
 // CheckoutCommand has the runner clone, in a container that the model never enters. Its other commands are the names of steps.
 const CheckoutCommand = "Checkout"
 
-// Spec is what the runner is told. It holds no credential and no prompt.
+// Spec is what the runner is told. It holds no prompt, and no credential but the feed's.
 type Spec struct {
 	// Task is the Task's namespace and name.
 	Task string `json:"task"`
@@ -53,6 +53,8 @@ type Spec struct {
 	NoProxy []string `json:"noProxy,omitempty"`
 	// Prices is YAML that overrides the built-in price table.
 	Prices string `json:"prices,omitempty"`
+	// FeedToken is what a reader of the run's feed must show. Without it there is no feed.
+	FeedToken string `json:"feedToken,omitempty"`
 }
 
 // Claude is how Claude Code is started.

@@ -1,4 +1,5 @@
-// Package podspec builds a run's pod and a Task's volume claim, and reads such a pod back. It is pure.
+// Package podspec builds a run's pod and a Task's volume claim, and reads such a pod back.
+// It is pure, but for the random token of each pod's feed.
 package podspec
 
 import (

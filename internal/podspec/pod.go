@@ -71,6 +71,7 @@ func Pod(in Input) (*corev1.Pod, error) {
 	}
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 	b.setContainers(&pod.Spec)
+	b.exposeFeed(pod)
 	b.setVolumes(&pod.Spec)
 	requireNodes(&pod.Spec, in.Run.Placement)
 	return pod.DeepCopy(), nil // Parts of it are the caller's, who may have them from a cache.

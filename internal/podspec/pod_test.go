@@ -205,6 +205,8 @@ func TestThePatchAddsButCannotUndo(t *testing.T) {
 
 	g.Expect(pod.Labels).To(HaveKeyWithValue("team", "a"))
 	delete(pod.Labels, "team")
+	spec := pod.Annotations[podspec.SpecAnnotation]
+	pod.Annotations[podspec.SpecAnnotation] = strings.Replace(spec, specOf(g, pod).FeedToken, specOf(g, plain).FeedToken, 1)
 	g.Expect(pod.ObjectMeta).To(Equal(plain.ObjectMeta))
 	g.Expect(pod.Name).To(Equal("fix-run-2"))
 	g.Expect(metav1.IsControlledBy(pod, input().Task)).To(BeTrue())

@@ -2,6 +2,7 @@ package podspec
 
 import (
 	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"time"
@@ -38,7 +39,7 @@ func (in *Input) runnerSpec() (*handoff.Spec, error) {
 	}
 	spec.Command, spec.Setup, spec.Limits = profile.Command, in.Task.Spec.Setup, limits
 	if profile.Harness != v1alpha1.HarnessOther {
-		spec.Claude, spec.Prices = in.claude(), string(in.Prices)
+		spec.Claude, spec.Prices, spec.FeedToken = in.claude(), string(in.Prices), rand.Text()
 	}
 	return spec, nil
 }

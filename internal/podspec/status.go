@@ -5,9 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 
-	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/handoff"
 )
 
@@ -74,41 +72,4 @@ func outcomeOf(ended *corev1.ContainerStateTerminated) *handoff.Outcome {
 		return nil
 	}
 	return outcome
-}
-
-// TranscriptLocation says where in a pod a run's transcript is, and how to read it.
-type TranscriptLocation struct {
-	// Container and MountIndex name the subPath mount that is Claude Code's config directory.
-	Container  string
-	MountIndex int
-
-	SessionID, RunID string
-	// Prices is YAML that overrides the built-in price table. It may be empty.
-	Prices []byte
-
-	TaskName string
-	TaskUID  types.UID
-}
-
-// Transcript locates a pod's transcript. A push has none, and neither has another program than Claude Code.
-// It needs SpecAnnotation, but not PromptAnnotation.
-func Transcript(pod *corev1.Pod) (TranscriptLocation, bool) {
-	spec, err := handoff.DecodeSpec([]byte(pod.Annotations[SpecAnnotation]))
-	run := findContainer(slices.Concat(pod.Spec.Containers, pod.Spec.InitContainers), RunContainer)
-	if err != nil || spec.Claude == nil || run == nil {
-		return TranscriptLocation{}, false
-	}
-	index := slices.IndexFunc(run.VolumeMounts, func(mount corev1.VolumeMount) bool { return mount.MountPath == handoff.ConfigDir })
-	if index < 0 {
-		return TranscriptLocation{}, false
-	}
-	return TranscriptLocation{
-		Container:  RunContainer,
-		MountIndex: index,
-		SessionID:  spec.Claude.SessionID,
-		RunID:      spec.RunID,
-		Prices:     []byte(spec.Prices),
-		TaskName:   pod.Annotations[v1alpha1.TaskAnnotation],
-		TaskUID:    types.UID(pod.Labels[v1alpha1.TaskUIDLabel]),
-	}, true
 }

@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/handoff"
 	"trysail.dev/trysail/internal/podspec"
 )
@@ -60,26 +59,5 @@ func TestReadOutcome(t *testing.T) {
 			g.Expect(podspec.RunStatus(pod).State.Terminated).To(Equal(c.ended["run"]))
 			g.Expect(podspec.ReadOutcome(pod)).To(Equal(c.want))
 		})
-	}
-}
-
-func TestTranscript(t *testing.T) {
-	g, in := NewWithT(t), input()
-	in.Prices = []byte("models: {}")
-	pod := build(g, in)
-	delete(pod.Annotations, podspec.PromptAnnotation)
-	location, found := podspec.Transcript(pod)
-	g.Expect(found).To(BeTrue())
-	g.Expect(pod.Spec.Containers[0].VolumeMounts[location.MountIndex]).To(And(HaveField("MountPath", handoff.ConfigDir), HaveField("SubPath", "claude")))
-	g.Expect(location).To(Equal(podspec.TranscriptLocation{
-		Container: "run", MountIndex: location.MountIndex, SessionID: "session-1", RunID: specOf(g, pod).RunID,
-		Prices: in.Prices, TaskName: "fix", TaskUID: "uid-1",
-	}))
-
-	push, other := input(), input()
-	push.Run.Step, other.Profile.Spec.Harness = v1alpha1.StepPublish, v1alpha1.HarnessOther
-	for _, pod := range []*corev1.Pod{build(g, push), build(g, other), {}} {
-		_, found := podspec.Transcript(pod)
-		g.Expect(found).To(BeFalse())
 	}
 }

@@ -1,65 +1,60 @@
 package transcript
 
-import (
-	"time"
-
-	"trysail.dev/trysail/internal/failure"
-)
+import "time"
 
 // conversation tracks how one chain of turns is going: the main one, or a subagent's.
-// It keeps evidence and classifies on demand, so that a flood of errors stays cheap.
 type conversation struct {
-	// failed is the last turn, if that is an error which Claude Code did not carry on from.
-	failed *failure.Evidence
+	// failed is the last turn, if that is an error which Claude Code did not continue from.
+	failed   *RequestError
+	failedAt time.Time
 	// prompted says that a new prompt followed that error.
 	prompted bool
 
-	retry      *retryNotice
-	retrySince time.Time
+	// retry is the latest of an unbroken series of retry notices.
+	retry                     *RequestError
+	firstRetryAt, lastRetryAt time.Time
 
 	brokenStreams int
-	lastBroken    *failure.Evidence
+	lastBroken    *RequestError
 	// lastAnswer is the latest answer, and unbroken says that no broken stream has followed it.
 	lastAnswer messageID
 	unbroken   bool
 }
 
-func (c *conversation) observe(r *record, k kind) {
-	switch k {
-	case kindUser:
+func (c *conversation) add(r Record) {
+	switch {
+	case r.Kind == KindUser:
 		c.retry = nil
-		c.prompted = c.prompted || c.failed != nil && isPrompt(r)
-	case kindAnswer:
-		c.answered(r)
-	case kindError:
-		c.errored(parseErrorLine(r))
-	case kindRetry:
-		notice := parseRetryNotice(r)
+		c.prompted = c.prompted || c.failed != nil && r.IsPrompt
+	case r.Kind == KindAnswer:
+		c.addAnswer(r)
+	case r.Kind == KindError && r.Error != nil:
+		c.addError(r)
+	case r.Kind == KindRetry && r.Error != nil:
 		if c.retry == nil {
-			c.retrySince = notice.At
+			c.firstRetryAt = r.At
 		}
-		c.failed, c.retry = nil, &notice
+		c.failed, c.retry, c.lastRetryAt = nil, r.Error, r.At
 	}
 }
 
-func (c *conversation) answered(r *record) {
+func (c *conversation) addAnswer(r Record) {
 	c.failed, c.retry = nil, nil
 	// The blocks before a break look like any answer. One is known whole when it ends the turn or another follows.
-	id := r.messageID()
-	if string(r.stopReason) == "end_turn" || c.unbroken && id != c.lastAnswer {
+	if r.EndsTurn || c.unbroken && r.Message != c.lastAnswer {
 		c.brokenStreams, c.lastBroken = 0, nil
 	}
-	c.lastAnswer, c.unbroken = id, true
+	c.lastAnswer, c.unbroken = r.Message, true
 }
 
-func (c *conversation) errored(line errorLine) {
-	c.failed, c.prompted, c.retry = &line.Evidence, false, nil
-	if line.carriesOn {
+func (c *conversation) addError(r Record) {
+	c.failed, c.failedAt, c.prompted, c.retry = r.Error, r.At, false, nil
+	if r.Error.Continues {
 		c.failed = nil
 	}
-	if line.BrokenStream {
+	if r.Error.BrokenStream {
 		c.brokenStreams++
-		c.lastBroken, c.unbroken = &line.Evidence, false
+		c.lastBroken, c.unbroken = r.Error, false
 	}
 }
 
@@ -68,18 +63,11 @@ func (c *conversation) retrying() *Retry {
 		return nil
 	}
 	return &Retry{
-		Since:       c.retrySince,
-		Last:        c.retry.At,
-		Next:        c.retry.At.Add(time.Duration(c.retry.waitMillis) * time.Millisecond),
-		Attempt:     c.retry.attempt,
-		MaxAttempts: c.retry.maxAttempts,
-		Failure:     failure.Classify(c.retry.Evidence),
+		Since:       c.firstRetryAt,
+		Last:        c.lastRetryAt,
+		Next:        c.lastRetryAt.Add(c.retry.Wait),
+		Attempt:     c.retry.Attempt,
+		MaxAttempts: c.retry.MaxAttempts,
+		Failure:     *c.retry.Classify(),
 	}
-}
-
-func classify(e *failure.Evidence) *failure.Failure {
-	if e == nil {
-		return nil
-	}
-	return new(failure.Classify(*e))
 }

@@ -94,7 +94,7 @@ func TestFollowerMatchesTheCorpora(t *testing.T) {
 		}
 		t.Run(row["file"], func(t *testing.T) {
 			s := newLiveSession(t)
-			follower := s.begin("run-1")
+			follower := s.begin()
 			data := readFile(t, row["file"])
 			var got Snapshot
 			for step := len(data)/5 + 1; len(data) > 0; data = data[min(step, len(data)):] {
@@ -105,7 +105,7 @@ func TestFollowerMatchesTheCorpora(t *testing.T) {
 			if diff := cmp.Diff(want, File{Path: want.Path, Turns: got.Turns, Usage: got.Usage, Failure: got.Failure, FailedAt: got.FailedAt}); diff != "" {
 				t.Errorf("-scan +follower:\n%s", diff)
 			}
-			s.checkRestart("run-1", got)
+			checkRestart(t, follower, got)
 		})
 	}
 }

@@ -11,11 +11,11 @@ import (
 // costState is the totals that Claude Code writes when it exits. They run on across resumes, and include
 // requests that leave no message: compaction, discarded streams and side requests. Its dollars are not used.
 type costState struct {
-	StartTime int64           `json:"startTime"`
-	Usage     []pricing.Usage `json:"usage"`
+	StartTime int64
+	Usage     []pricing.Usage
 }
 
-func parseCostState(r *record) costState {
+func parseCostState(r *rawRecord) costState {
 	line := gjson.ParseBytes(r.raw)
 	state := costState{StartTime: line.Get("startTime").Int()}
 	line.Get("modelUsage").ForEach(func(model, totals gjson.Result) bool {
@@ -37,15 +37,15 @@ func parseCostState(r *record) costState {
 	return state
 }
 
-// beyond returns the usage in s that the counted rows do not already hold.
-func (s costState) beyond(counted []pricing.Usage) []pricing.Usage {
+// excessOver returns the usage in s that the counted rows do not already hold.
+func (s costState) excessOver(counted []pricing.Usage) []pricing.Usage {
 	// A gateway or a deployment name can file the same tokens under two models, so the gap in the totals caps the rest.
-	left := less(total(s.Usage, ""), total(counted, ""))
+	left := subtract(total(s.Usage, ""), total(counted, ""))
 	var extra []pricing.Usage
 	for _, row := range s.Usage {
-		gap := less(row, total(counted, row.Model))
-		gap = less(gap, less(gap, left))
-		left = less(left, gap)
+		gap := subtract(row, total(counted, row.Model))
+		gap = subtract(gap, subtract(gap, left))
+		left = subtract(left, gap)
 		extra = pricing.Sum(extra, gap)
 	}
 	return extra
@@ -63,8 +63,8 @@ func total(rows []pricing.Usage, model string) pricing.Usage {
 	return sum
 }
 
-// less returns a without b, and no count below zero. Cache writes cancel whatever their lifetime.
-func less(a, b pricing.Usage) pricing.Usage {
+// subtract returns a without b, and no count below zero. Cache writes cancel whatever their lifetime.
+func subtract(a, b pricing.Usage) pricing.Usage {
 	writes := max(a.CacheWrite()-b.CacheWrite(), 0)
 	a.Input = max(a.Input-b.Input, 0)
 	a.Output = max(a.Output-b.Output, 0)

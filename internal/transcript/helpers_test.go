@@ -111,16 +111,17 @@ func (s liveSession) subagentPath(name string) string {
 
 func (s liveSession) write(text string) { appendFile(s.t, s.mainPath(), text) }
 
-func (s liveSession) begin(runID string) *Follower {
-	must(s.t, s.Begin(runID))
-	return Follow(s.Session, runID)
+func (s liveSession) begin() *Follower {
+	mark, err := s.Begin()
+	must(s.t, err)
+	return mark.Follow()
 }
 
-// checkRestart checks that a new Follower reaches want.
-func (s liveSession) checkRestart(runID string, want Snapshot) {
-	s.t.Helper()
-	if diff := cmp.Diff(want, drain(s.t, Follow(s.Session, runID))); diff != "" {
-		s.t.Errorf("-first follower +new follower:\n%s", diff)
+// checkRestart checks that a new Follower from the same mark reaches want.
+func checkRestart(t testing.TB, first *Follower, want Snapshot) {
+	t.Helper()
+	if diff := cmp.Diff(want, drain(t, first.tail.mark.Follow())); diff != "" {
+		t.Errorf("-first follower +new follower:\n%s", diff)
 	}
 }
 

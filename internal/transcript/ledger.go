@@ -3,7 +3,6 @@ package transcript
 import (
 	"slices"
 	"unique"
-	"unsafe"
 
 	"trysail.dev/trysail/internal/pricing"
 )
@@ -19,10 +18,11 @@ type entry struct {
 }
 
 func newEntry(row pricing.Usage, turn bool) entry {
-	return entry{key: unique.Make(row.Key()), turn: turn, counts: [6]uint32{
-		uint32(row.Output), uint32(row.Input), uint32(row.CacheRead),
-		uint32(row.CacheWrite5m), uint32(row.CacheWrite1h), uint32(row.WebSearches),
-	}}
+	e := entry{key: unique.Make(row.Key()), turn: turn}
+	for i, count := range [...]int64{row.Output, row.Input, row.CacheRead, row.CacheWrite5m, row.CacheWrite1h, row.WebSearches} {
+		e.counts[i] = uint32(min(count, pricing.MaxResponseCount))
+	}
+	return e
 }
 
 // covers reports whether e is at least as complete a count of its message as other.
@@ -38,42 +38,34 @@ func (e entry) usage() pricing.Usage {
 // ledger counts each message once. An answer spans several records, and early ones may hold placeholder counts.
 type ledger map[messageID]entry
 
-func (l ledger) add(id messageID, e entry) {
-	if old, seen := l[id]; !seen || e.covers(old) {
-		l[id] = e
+// addAnswer files an answer's further rows under the ids that follow its own.
+func (l ledger) addAnswer(message messageID, rows []pricing.Usage) {
+	if len(rows) == 0 {
+		rows = []pricing.Usage{{}}
+	}
+	for i, row := range rows {
+		id, e := message+messageID(i), newEntry(row, i == 0)
+		if old, seen := l[id]; !seen || e.covers(old) {
+			l[id] = e
+		}
 	}
 }
 
-// tally is a sum of entries.
-type tally struct {
+// usageSum is a sum of entries.
+type usageSum struct {
 	turns int
 	usage []pricing.Usage
 }
 
-func (t *tally) add(e entry) {
+func (t *usageSum) add(e entry) {
 	if e.turn {
 		t.turns++
 	}
 	t.usage = pricing.Sum(t.usage, e.usage())
 }
 
-func (t *tally) addAll(l ledger) {
+func (t *usageSum) addAll(l ledger) {
 	for _, e := range l {
 		t.add(e)
-	}
-}
-
-// eachEntry visits the usage of an answer record. Its further rows take the ids that follow the message's own.
-func eachEntry(r *record, visit func(messageID, entry)) {
-	// These strings borrow the read buffer. newEntry copies the only one that is kept.
-	model, usage := unsafe.String(unsafe.SliceData(r.model), len(r.model)), unsafe.String(unsafe.SliceData(r.usage), len(r.usage))
-	var room [2]pricing.Usage
-	rows := pricing.AppendUsage(room[:0], model, usage)
-	if len(rows) == 0 {
-		rows = append(rows, pricing.Usage{})
-	}
-	id := r.messageID()
-	for i, row := range rows {
-		visit(id+messageID(i), newEntry(row, i == 0))
 	}
 }

@@ -7,9 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+
+	"trysail.dev/trysail/internal/pricing"
 )
 
 func TestOnlyRegularFilesAreRead(t *testing.T) {
@@ -37,7 +40,7 @@ func TestOnlyRegularFilesAreRead(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			session := newLiveSession(t)
-			follower := session.begin("run-1")
+			follower := session.begin()
 			appendFile(t, filepath.Join(session.Dir, "other.jsonl"), answer(1, "secret", 5))
 			path := filepath.Join(session.Dir, c.path)
 			must(t, os.MkdirAll(filepath.Dir(path), 0o700))
@@ -45,7 +48,7 @@ func TestOnlyRegularFilesAreRead(t *testing.T) {
 			if got := drain(t, follower); got.Turns != 0 || got.Bytes != 0 {
 				t.Errorf("got %+v", got)
 			}
-			for _, dir := range follower.Dirs() {
+			for _, dir := range follower.tail.Dirs() {
 				if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
 					t.Errorf("%s is not a real directory", dir)
 				}
@@ -56,19 +59,19 @@ func TestOnlyRegularFilesAreRead(t *testing.T) {
 
 func TestEndlessFileDoesNotStallPoll(t *testing.T) {
 	session := newLiveSession(t)
-	follower := session.begin("run-1")
+	follower := session.begin()
 	session.write(overloaded(1))
 	must(t, os.Truncate(session.mainPath(), 1<<36))
 	got, err := follower.Poll()
 	must(t, err)
-	if read := follower.files["projects/-workspace/session.jsonl"].searched; !got.More || got.Failure != nil || read > MaxPollBytes {
+	if read := follower.tail.files["projects/-workspace/session.jsonl"].searched; !got.More || got.Failure != nil || read > MaxReadBytes {
 		t.Errorf("searched %d bytes, got %+v", read, got)
 	}
 }
 
 func TestFloodsAreBounded(t *testing.T) {
 	session := newLiveSession(t)
-	follower := session.begin("run-1")
+	follower := session.begin()
 	session.write(overloaded(1))
 	for i := range MaxFiles + 10 {
 		id := fmt.Sprint(i)
@@ -84,7 +87,7 @@ func TestLongLines(t *testing.T) {
 	long := strings.Replace(answer(1, "long", 5), "I am", strings.Repeat("x", 15<<20), 1)
 	tooLong := strings.Replace(answer(2, "too long", 100), "I am", strings.Repeat("x", MaxLineBytes), 1)
 	session := newLiveSession(t)
-	follower := session.begin("run-1")
+	follower := session.begin()
 	session.write(long[:len(long)/2])
 	drain(t, follower)
 	session.write(long[len(long)/2:] + tooLong + overloaded(3))
@@ -98,7 +101,7 @@ func TestLongLines(t *testing.T) {
 
 func TestFollowersKeepLittleMemory(t *testing.T) {
 	session := newLiveSession(t)
-	session.begin("run-1")
+	mark := session.begin().tail.mark
 	var text strings.Builder
 	for i := range 500 {
 		text.WriteString(answer(i, fmt.Sprint(i), 1))
@@ -113,7 +116,7 @@ func TestFollowersKeepLittleMemory(t *testing.T) {
 	before := heap()
 	followers := make([]*Follower, 100)
 	for i := range followers {
-		followers[i] = Follow(session.Session, "run-1")
+		followers[i] = mark.Follow()
 		drain(t, followers[i])
 	}
 	kept := heap() - before
@@ -121,4 +124,22 @@ func TestFollowersKeepLittleMemory(t *testing.T) {
 		t.Error("that is over 4 MiB")
 	}
 	runtime.KeepAlive(followers)
+}
+
+func TestForgedRecordsAreBounded(t *testing.T) {
+	rows := slices.Repeat([]pricing.Usage{{Model: strings.Repeat("m", 1000), Tokens: pricing.Tokens{Input: -1, Output: 1 << 60}}}, 2*maxUsageRows)
+	// Each id is the last row of the answer before it. The second answer makes the first's page the older one.
+	var s Summary
+	s.Add(Record{Kind: KindAnswer, Message: 0, Usage: rows})
+	s.Add(Record{Kind: KindAnswer, Message: 1 << 40, Usage: rows})
+	for i := range 100 {
+		s.Add(Record{Kind: KindAnswer, Message: messageID(i * (maxUsageRows - 1)), Usage: rows})
+	}
+	for _, kind := range []Kind{KindError, KindRetry, KindFallback, "unknown"} {
+		s.Add(Record{Kind: kind})
+	}
+	got := s.Snapshot(Progress{})
+	if kept := len(s.older) + len(s.recent); kept > 4*ledgerPage || len(got.Usage) != 1 || got.Usage[0].Input != 0 || len(got.Usage[0].Model) > 128 {
+		t.Errorf("kept %d rows, got %+v", kept, got)
+	}
 }

@@ -1,66 +1,61 @@
 package transcript
 
 import (
-	"crypto/rand"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"math"
 	"os"
 	"slices"
 	"time"
 
 	"trysail.dev/trysail/internal/moment"
+	"trysail.dev/trysail/internal/pricing"
 )
 
-const (
-	maxMarkBytes = 1 << 20
-	// maxHistoryBytes is how much of the earlier runs Begin reads. Of a longer file it reads the end.
-	maxHistoryBytes = 1 << 30
-)
+// maxHistoryBytes is how much of the earlier runs Begin reads. Of a longer file it reads the end.
+const maxHistoryBytes = 1 << 30
 
-// mark separates a run from the earlier runs of its session, which share its files.
-type mark struct {
-	RunID string `json:"runID"`
-	// Ends is where each file ended.
-	Ends map[string]position `json:"ends"`
-	// Through is the time of the latest record. It stands in for the end of a file that was since rewritten.
-	Through time.Time `json:"through"`
-	// Messages is the latest answers, which Claude Code may write again.
-	Messages  []messageID `json:"messages"`
-	CostState costState   `json:"costState"`
+// Mark separates a run from the earlier runs of its session, which share its files. It never changes.
+type Mark struct {
+	session Session
+	// ends is where each file ended.
+	ends map[string]position
+	// through is the time of the latest record. It stands in for the end of a file that was since rewritten.
+	through time.Time
+	// messages is the latest answers, which Claude Code may write again.
+	messages []messageID
+	totals   []pricing.Usage
 }
 
-func (s Session) markName() string { return ".trysail-" + s.ID + ".json" }
+// History is what a Summary needs to know of the session's earlier runs.
+type History struct {
+	Answered bool `json:"answered,omitempty"`
+	// Totals is the last cost state. Claude Code's totals run on across resumes.
+	Totals []pricing.Usage `json:"totals,omitempty"`
+}
 
 // Begin marks the start of a run: whatever the session holds now belongs to earlier runs.
-// Call it before starting Claude Code. Calling it again for the same run changes nothing.
-func (s Session) Begin(runID string) error {
-	if err := s.begin(runID); err != nil {
-		return fmt.Errorf("marking the start of the run in %s: %w", s.Dir, err)
+// Call it before starting Claude Code.
+func (s Session) Begin() (*Mark, error) {
+	m := &Mark{session: s, ends: map[string]position{}}
+	if err := m.readHistory(); err != nil {
+		return nil, fmt.Errorf("reading the earlier runs in %s: %w", s.Dir, err)
 	}
-	return nil
+	return m, nil
 }
 
-func (s Session) begin(runID string) error {
-	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
+func (m *Mark) readHistory() error {
+	if err := os.MkdirAll(m.session.Dir, 0o700); err != nil {
 		return err
 	}
-	root, err := s.open()
+	root, err := m.session.open()
 	if err != nil {
 		return err
 	}
 	defer func() { _ = root.Close() }()
-	if current, _, err := s.readMark(root); err == nil && current.RunID == runID {
-		return nil
-	}
-	found := s.list(root)
+	found := m.session.list(root)
 	if found.err != nil {
 		return found.err
 	}
-	m := mark{RunID: runID, Ends: map[string]position{}}
 	history := reader{atRest: true, budget: math.MaxInt64}
 	// The main transcript comes last, so that its messages and totals are the ones remembered.
 	for _, name := range slices.Backward(found.files) {
@@ -72,11 +67,11 @@ func (s Session) begin(runID string) error {
 			return err
 		}
 	}
-	m.Messages = latest(m.Messages, MaxRememberedIDs/2)
-	return s.writeMark(root, m)
+	m.messages = latest(m.messages, MaxRememberedIDs/2)
+	return nil
 }
 
-func (m *mark) addFile(root *os.Root, name string, history *reader, limit int64) error {
+func (m *Mark) addFile(root *os.Root, name string, history *reader, limit int64) error {
 	file, info, err := openAs(root, name, 0)
 	if err != nil {
 		return err
@@ -84,51 +79,20 @@ func (m *mark) addFile(root *os.Root, name string, history *reader, limit int64)
 	defer func() { _ = file.Close() }()
 	end := position{Offset: max(0, info.Size()-limit)}
 	_, err = history.read(file, info.Size(), &end, m.observe)
-	m.Ends[name] = end
+	m.ends[name] = end
 	return err
 }
 
-func (m *mark) observe(r *record) {
-	m.Through = moment.Latest(m.Through, r.time())
+func (m *Mark) observe(r *rawRecord) {
+	m.through = moment.Latest(m.through, r.time())
 	switch r.kind() {
-	case kindAnswer:
-		if id := r.messageID(); !slices.Contains(latest(m.Messages, 8), id) {
-			m.Messages = append(latest(m.Messages, MaxRememberedIDs), id)
+	case KindAnswer:
+		if id := r.messageID(); !slices.Contains(latest(m.messages, 8), id) {
+			m.messages = append(latest(m.messages, MaxRememberedIDs), id)
 		}
-	case kindCostState:
-		m.CostState = parseCostState(r)
+	case KindCostState:
+		m.totals = parseCostState(r).Usage
 	}
-}
-
-func (s Session) writeMark(root *os.Root, m mark) error {
-	data, err := json.Marshal(m)
-	if err != nil {
-		return err
-	}
-	temporary := s.markName() + "." + rand.Text()
-	defer func() { _ = root.Remove(temporary) }()
-	if err := root.WriteFile(temporary, data, 0o600); err != nil {
-		return err
-	}
-	return root.Rename(temporary, s.markName())
-}
-
-// readMark returns ErrNotBegun for a mark that is absent or damaged.
-func (s Session) readMark(root *os.Root) (*mark, fs.FileInfo, error) {
-	file, info, err := openAs(root, s.markName(), 0)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil, ErrNotBegun
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	defer func() { _ = file.Close() }()
-	var m mark
-	if json.NewDecoder(io.LimitReader(file, maxMarkBytes)).Decode(&m) != nil ||
-		len(m.Ends) > MaxFiles || len(m.Messages) > MaxRememberedIDs || len(m.CostState.Usage) > MaxModels {
-		return nil, info, ErrNotBegun
-	}
-	return &m, info, nil
 }
 
 func latest(ids []messageID, n int) []messageID { return ids[max(0, len(ids)-n):] }

@@ -6,7 +6,6 @@ import (
 	"hash/crc32"
 	"io"
 	"sync"
-	"weak"
 )
 
 const (
@@ -20,18 +19,18 @@ const (
 // position is how far a file has been read.
 type position struct {
 	// Offset is where the next line starts.
-	Offset int64 `json:"offset"`
+	Offset int64
 	// Last identifies bytes read shortly before it. Claude Code may truncate a file and write on,
 	// so a size alone does not show that Offset still holds.
-	Last fingerprint `json:"last"`
+	Last fingerprint
 	// searched counts bytes after Offset that are known to hold no newline.
 	searched int64
 }
 
 type fingerprint struct {
-	Offset int64  `json:"offset"`
-	Length uint16 `json:"length"`
-	Sum    uint32 `json:"sum"`
+	Offset int64
+	Length uint16
+	Sum    uint32
 }
 
 // advance moves past length bytes, which end in tail.
@@ -43,8 +42,8 @@ func (p *position) advance(length int64, tail []byte) {
 	}
 }
 
-// holds reports whether the file still has what was read from it.
-func (p *position) holds(file io.ReaderAt, size int64) bool {
+// isIntact reports whether the file still has what was read from it.
+func (p *position) isIntact(file io.ReaderAt, size int64) bool {
 	if p.Offset < 0 || size < p.Offset+p.searched {
 		return false
 	}
@@ -63,17 +62,17 @@ type reader struct {
 	damaged int
 
 	chunk  *[chunkBytes]byte
-	record record
+	record rawRecord
 }
 
 var chunks = sync.Pool{New: func() any { return new([chunkBytes]byte) }}
 
 // read visits the records between pos and size, and reports whether it got there within the budget.
-func (r *reader) read(file io.ReaderAt, size int64, pos *position, visit func(*record)) (done bool, err error) {
+func (r *reader) read(file io.ReaderAt, size int64, pos *position, visit func(*rawRecord)) (done bool, err error) {
 	r.chunk = chunks.Get().(*[chunkBytes]byte)
 	defer func() {
 		chunks.Put(r.chunk)
-		r.chunk, r.record = nil, record{}
+		r.chunk, r.record = nil, rawRecord{}
 	}()
 	for start := pos.Offset + pos.searched; start < size; start = pos.Offset + pos.searched {
 		if r.budget <= 0 {
@@ -98,7 +97,7 @@ func (r *reader) read(file io.ReaderAt, size int64, pos *position, visit func(*r
 	return true, nil
 }
 
-func (r *reader) readLines(chunk []byte, last bool, pos *position, visit func(*record)) {
+func (r *reader) readLines(chunk []byte, last bool, pos *position, visit func(*rawRecord)) {
 	used := 0
 	for line := range bytes.Lines(chunk) {
 		if complete := line[len(line)-1] == '\n' || last && (r.atRest || isWhole(line)); complete {
@@ -112,21 +111,14 @@ func (r *reader) readLines(chunk []byte, last bool, pos *position, visit func(*r
 	}
 }
 
-func (r *reader) line(line []byte, visit func(*record)) {
+func (r *reader) line(line []byte, visit func(*rawRecord)) {
 	if !eachRecord(line, &r.record, visit) {
 		r.damaged++
 	}
 }
 
-// longLine is the one buffer for lines longer than a chunk, so that many readers cannot multiply their memory.
-// The garbage collector may take it whenever it is not in use.
-var longLine struct {
-	sync.Mutex
-	buffer weak.Pointer[[]byte]
-}
-
 // continueLongLine looks in chunk for the end of the line at pos, and reads the line once it has one.
-func (r *reader) continueLongLine(file io.ReaderAt, chunk []byte, last bool, pos *position, visit func(*record)) error {
+func (r *reader) continueLongLine(file io.ReaderAt, chunk []byte, last bool, pos *position, visit func(*rawRecord)) error {
 	end := bytes.IndexByte(chunk, '\n') + 1
 	if end == 0 {
 		if end = len(chunk); !last || !r.atRest {
@@ -140,19 +132,13 @@ func (r *reader) continueLongLine(file io.ReaderAt, chunk []byte, last bool, pos
 		keep = chunkBytes
 	}
 
-	longLine.Lock()
-	defer longLine.Unlock()
-	buffer := longLine.buffer.Value()
-	if buffer == nil || int64(len(*buffer)) < keep {
-		buffer = new(make([]byte, keep))
-		longLine.buffer = weak.Make(buffer)
-	}
-	n, err := file.ReadAt((*buffer)[:keep], pos.Offset+length-keep)
+	line := make([]byte, keep)
+	n, err := file.ReadAt(line, pos.Offset+length-keep)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
 	r.budget -= keep
-	r.line((*buffer)[:n], visit)
-	pos.advance(length, (*buffer)[:n])
+	r.line(line[:n], visit)
+	pos.advance(length, line[:n])
 	return nil
 }

@@ -1,167 +1,112 @@
-// Package transcript reads Claude Code's session transcripts: a live run with Follow, files at rest with Scan.
+// Package transcript reads Claude Code's session transcripts: files at rest with Scan, and a live run with a Follower.
+// A Follower is a Tail, which cuts new lines down to Records, and a Summary, which adds them up. The two halves
+// also work in different processes, with the runner's feed between them.
 //
 // A transcript is written by a process that a model controls, and its format is not a stable interface.
-// Nothing in it is trusted, and whatever cannot be read is passed over.
+// Nothing in it is trusted, and whatever cannot be read is skipped.
 package transcript
 
 import (
-	"bytes"
-	"hash/fnv"
+	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
+
+	"trysail.dev/trysail/internal/failure"
+	"trysail.dev/trysail/internal/pricing"
 )
 
-type kind uint8
+// Kind says what a Record is about.
+type Kind string
 
+// The kinds of records.
 const (
-	kindOther     kind = iota
-	kindUser           // a prompt or a tool's result
-	kindAnswer         // one content block of a real answer
-	kindError          // a request that failed
-	kindRetry          // a notice that a request will be sent again
-	kindFallback       // a switch to the fallback model
-	kindCostState      // Claude Code's own running totals
+	KindOther     Kind = "other"     // only a sign of life
+	KindUser      Kind = "user"      // a prompt or a tool's result
+	KindAnswer    Kind = "answer"    // one content block of a real answer
+	KindError     Kind = "error"     // a request that failed
+	KindRetry     Kind = "retry"     // a notice that a request will be sent again
+	KindFallback  Kind = "fallback"  // a switch to the fallback model
+	KindCostState Kind = "costState" // Claude Code's own running totals
 )
 
-// record is one JSON object of a transcript. Its bytes belong to the read buffer: copy what must last.
-type record struct {
-	raw                                   []byte
-	typ, subtype, uuid, timestamp         []byte
-	id, model, stopReason, usage, content []byte
-	sidechain, apiError, unmetered        bool
+// Record is a transcript's record, cut down to what a Summary needs.
+// Its JSON leaves the pod, so no exported field may hold a prompt, an answer or a tool's output.
+type Record struct {
+	Kind     Kind      `json:"kind"`
+	At       time.Time `json:"at,omitzero"`
+	Subagent bool      `json:"subagent,omitempty"`
+	// IsPrompt marks a user record that asks the model for something.
+	IsPrompt bool `json:"isPrompt,omitempty"`
+
+	// Message is the same for all blocks of one answer.
+	Message  messageID `json:"message,omitempty,string"`
+	EndsTurn bool      `json:"endsTurn,omitempty"`
+	// Repeated marks an earlier run's answer that Claude Code wrote again.
+	Repeated bool `json:"repeated,omitempty"`
+	// Usage is an answer's, or the totals of a cost state.
+	Usage []pricing.Usage `json:"usage,omitempty"`
+
+	Error    *RequestError `json:"error,omitempty"`
+	Fallback *Fallback     `json:"fallback,omitempty"`
+
+	// text is the start of an answer's text.
+	text string
 }
 
-func (r *record) kind() kind {
-	switch string(r.typ) {
-	case "user":
-		return kindUser
-	case "cost-state":
-		return kindCostState
-	case "assistant":
-		if r.apiError {
-			return kindError
-		}
-		if !r.unmetered && len(r.model) > 0 && string(r.model) != "<synthetic>" {
-			return kindAnswer
-		}
-	case "system":
-		switch string(r.subtype) {
-		case "api_error":
-			return kindRetry
-		case "model_fallback":
-			return kindFallback
-		}
+// RequestError is what an error record or a retry notice says.
+type RequestError struct {
+	// Failure is nil until Classify is called.
+	Failure      *failure.Failure `json:"failure"`
+	BrokenStream bool             `json:"brokenStream,omitempty"`
+	// Continues marks a stream that broke after a whole tool call: Claude Code runs the tool and asks again.
+	Continues bool `json:"continues,omitempty"`
+
+	// Attempt, MaxAttempts and Wait are set on a retry notice.
+	Attempt     int           `json:"attempt,omitempty"`
+	MaxAttempts int           `json:"maxAttempts,omitempty"`
+	Wait        time.Duration `json:"wait,omitempty"`
+
+	evidence failure.Evidence
+}
+
+// Classify sets Failure and returns it. It is slow, so readers call it only for the errors that they report.
+func (e *RequestError) Classify() *failure.Failure {
+	if e.Failure == nil {
+		e.Failure = new(failure.Classify(e.evidence))
 	}
-	return kindOther
+	return e.Failure
 }
 
-// time returns when the record was written, or the zero time.
-func (r *record) time() time.Time {
-	var at time.Time
-	if len(r.timestamp) == 0 || at.UnmarshalText(r.timestamp) != nil {
-		return time.Time{}
+// turn fills in only what tells whether the conversation ends in an error.
+func (r *rawRecord) turn() Record {
+	record := Record{Kind: r.kind()}
+	switch record.Kind {
+	case KindAnswer:
+		record.Message, record.EndsTurn = r.messageID(), string(r.stopReason) == "end_turn"
+	case KindError:
+		record.At, record.Error = r.time(), parseErrorLine(r)
+	case KindRetry:
+		record.At, record.Error = r.time(), parseRetryNotice(r)
 	}
-	return at.UTC()
+	return record
 }
 
-// messageID is the hash of a message's id. It is the same in every process.
-type messageID uint64
-
-func (r *record) messageID() messageID {
-	hash := fnv.New64a()
-	for _, identity := range [][]byte{r.id, r.uuid, r.raw} {
-		if len(identity) > 0 {
-			_, _ = hash.Write(identity) // A hash takes every write.
-			break
-		}
+// cutDown returns the whole Record. It shares no memory with r.
+func (r *rawRecord) cutDown(inMainFile bool) Record {
+	record := r.turn()
+	record.At, record.Subagent = r.time(), !inMainFile || r.sidechain
+	switch record.Kind {
+	case KindUser:
+		record.IsPrompt = isPrompt(r)
+	case KindAnswer:
+		record.Usage = r.usageRows()
+		record.text = clippedCopy(contentText(r.content), 2*MaxAnswerBytes) // With room for a credential that the final cut would split.
+	case KindFallback:
+		model := func(field string) string { return strings.Clone(pricing.ModelName(gjson.GetBytes(r.raw, field).Str)) }
+		record.Fallback = &Fallback{From: model("originalModel"), To: model("fallbackModel")}
+	case KindCostState:
+		record.Usage = parseCostState(r).Usage
 	}
-	return messageID(hash.Sum64())
-}
-
-func (r *record) parse(c *cursor) bool {
-	start := c.at
-	*r = record{}
-	ok := c.object(func(key []byte) bool {
-		switch string(key) {
-		case "type":
-			return c.text(&r.typ)
-		case "subtype":
-			return c.text(&r.subtype)
-		case "uuid":
-			return c.text(&r.uuid)
-		case "timestamp":
-			return c.text(&r.timestamp)
-		case "isSidechain":
-			return c.flag(&r.sidechain)
-		case "isApiErrorMessage":
-			return c.flag(&r.apiError)
-		case "isUnmetered":
-			return c.flag(&r.unmetered)
-		case "message":
-			if c.peek() == '{' {
-				return r.parseMessage(c)
-			}
-		}
-		return c.skip()
-	})
-	r.raw = c.data[start:c.at]
-	return ok
-}
-
-func (r *record) parseMessage(c *cursor) bool {
-	return c.object(func(key []byte) bool {
-		switch string(key) {
-		case "id":
-			return c.text(&r.id)
-		case "model":
-			return c.text(&r.model)
-		case "stop_reason":
-			return c.text(&r.stopReason)
-		case "usage":
-			return c.raw(&r.usage)
-		case "content":
-			return c.raw(&r.content)
-		}
-		return c.skip()
-	})
-}
-
-// recoveryPasses bounds the work on a damaged line, as a multiple of its length.
-const recoveryPasses = 8
-
-// eachRecord parses every whole record of a line into r and visits it. A crash can leave a cut record or a run
-// of NULs in front of a whole one, or two on a line. It reports whether the line held nothing but whole records.
-func eachRecord(line []byte, r *record, visit func(*record)) (intact bool) {
-	line = bytes.TrimPrefix(line, []byte("\ufeff"))
-	intact = true
-	for at, work := 0, 0; work <= recoveryPasses*len(line); {
-		c := cursor{data: line, at: at}
-		if c.peek() != '{' {
-			if c.at == len(line) {
-				break
-			}
-			intact = false
-			n := bytes.IndexByte(line[c.at:], '{')
-			if n < 0 {
-				break
-			}
-			c.at += n
-		}
-		start := c.at
-		if !r.parse(&c) {
-			intact, at, work = false, start+1, work+c.at-start
-			continue
-		}
-		// An object that more of its parent follows is part of a cut record, whatever it looks like.
-		if next := c.peek(); next != ',' && next != '}' && next != ']' && len(r.typ) > 0 {
-			visit(r)
-		}
-		at = c.at
-	}
-	return intact
-}
-
-// isWhole reports whether text is exactly one JSON object, which no further write can be part of.
-func isWhole(text []byte) bool {
-	c := cursor{data: text}
-	return c.peek() == '{' && c.skip() && c.peek() == 0 && c.at == len(text)
+	return record
 }

@@ -37,7 +37,7 @@ type File struct {
 	Path  string
 	Turns int
 	Usage []pricing.Usage
-	// Failure is the file's last turn, if that is an error which Claude Code did not carry on from.
+	// Failure is the file's last turn, if that is an error which Claude Code did not continue from.
 	Failure  *failure.Failure
 	FailedAt time.Time
 	// DamagedLines counts lines that held anything but whole records.
@@ -84,9 +84,9 @@ type scannedFile struct {
 	named bool
 	err   error
 
-	// entries is the file's messages and held is their usage, wherever they are counted.
+	// entries is the file's messages and ownUsage is their usage, wherever they are counted.
 	entries      []filedEntry
-	held         []pricing.Usage
+	ownUsage     []pricing.Usage
 	firstMessage messageID
 	costState    costState
 	failureID    messageID
@@ -144,14 +144,14 @@ func (s *scan) work() {
 		if err := file.read(messages, s.zone); file.named || !errors.Is(err, fs.ErrNotExist) {
 			file.err = err // Claude Code removes old transcripts while it runs.
 		}
-		var held tally
+		var ownUsage usageSum
 		file.entries = make([]filedEntry, 0, len(messages))
 		for id, e := range messages {
-			held.add(e)
+			ownUsage.add(e)
 			e.file = i
 			file.entries = append(file.entries, filedEntry{id, e})
 		}
-		file.held = held.usage
+		file.ownUsage = ownUsage.usage
 	}
 }
 
@@ -170,16 +170,16 @@ func (f *scannedFile) read(messages ledger, zone *time.Location) error {
 	var turns conversation
 	var hasMainTurns, hasRecords bool
 	in := reader{atRest: true, budget: math.MaxInt64}
-	_, err = in.read(file, info.Size(), &position{}, func(r *record) {
+	_, err = in.read(file, info.Size(), &position{}, func(r *rawRecord) {
 		hasRecords = true
 		k := r.kind()
 		f.observe(r, k, messages)
-		if !hasMainTurns && !r.sidechain && (k == kindUser || k == kindAnswer || k == kindError) {
+		if !hasMainTurns && !r.sidechain && (k == KindUser || k == KindAnswer || k == KindError) {
 			hasMainTurns, turns = true, conversation{}
 		}
 		if !hasMainTurns || !r.sidechain {
-			turns.observe(r, k)
-			if k == kindError {
+			turns.add(r.turn())
+			if k == KindError {
 				f.failureID = r.messageID()
 			}
 		}
@@ -188,27 +188,26 @@ func (f *scannedFile) read(messages ledger, zone *time.Location) error {
 		return fmt.Errorf("%s is not a transcript: it holds no whole record (UTF-8 JSON, one object a line)", f.Path)
 	}
 	if turns.failed != nil {
-		f.FailedAt = turns.failed.At
-		turns.failed.At = f.FailedAt.In(zone)
-		f.Failure = classify(turns.failed)
+		turns.failed.evidence.At = turns.failedAt.In(zone)
+		f.Failure, f.FailedAt = turns.failed.Classify(), turns.failedAt
 	}
 	return err
 }
 
-func (f *scannedFile) observe(r *record, k kind, messages ledger) {
+func (f *scannedFile) observe(r *rawRecord, k Kind, messages ledger) {
 	switch k {
-	case kindAnswer:
+	case KindAnswer:
 		if len(messages) == 0 {
 			f.firstMessage = r.messageID()
 		}
-		eachEntry(r, messages.add)
-	case kindCostState:
+		messages.addAnswer(r.messageID(), r.usageRows())
+	case KindCostState:
 		f.costState = parseCostState(r)
 	}
 }
 
 // countOnce counts each message in the first file that holds it, with the largest usage that any file gives it.
-func (s *scan) countOnce() []tally {
+func (s *scan) countOnce() []usageSum {
 	size := 0
 	for _, file := range s.files {
 		size += len(file.entries)
@@ -220,7 +219,7 @@ func (s *scan) countOnce() []tally {
 		}
 	}
 	slices.SortFunc(all, func(a, b *filedEntry) int { return cmp.Or(cmp.Compare(a.id, b.id), cmp.Compare(a.file, b.file)) })
-	tallies := make([]tally, len(s.files))
+	sums := make([]usageSum, len(s.files))
 	for len(all) > 0 {
 		first, largest := all[0], all[0].entry
 		for ; len(all) > 0 && all[0].id == first.id; all = all[1:] {
@@ -228,23 +227,23 @@ func (s *scan) countOnce() []tally {
 				largest = all[0].entry
 			}
 		}
-		tallies[first.file].add(largest)
+		sums[first.file].add(largest)
 	}
-	return tallies
+	return sums
 }
 
 func (s *scan) report() Report {
-	tallies := s.countOnce()
+	sums := s.countOnce()
 	type failureKey struct {
 		id      messageID
 		at      time.Time
 		message string
 	}
 	failures := map[failureKey]bool{}
-	extras := s.beyondMessages()
+	extras := s.usageWithoutMessages()
 	report := Report{Files: make([]File, len(s.files))}
 	for i, file := range s.files {
-		file.Turns, file.Usage = tallies[i].turns, pricing.Sum(tallies[i].usage, extras[file]...)
+		file.Turns, file.Usage = sums[i].turns, pricing.Sum(sums[i].usage, extras[file]...)
 		report.Files[i] = file.File
 		report.Turns += file.Turns
 		report.Usage = pricing.Sum(report.Usage, file.Usage...)
@@ -256,14 +255,14 @@ func (s *scan) report() Report {
 	return report
 }
 
-// beyondMessages returns what Claude Code's own totals add to the messages of each session.
+// usageWithoutMessages returns what Claude Code's own totals add to the messages of each session.
 // Those totals cover the session's subagents, and a fork or a copy repeats them, so a lineage counts only its largest.
-func (s *scan) beyondMessages() map[*scannedFile][]pricing.Usage {
+func (s *scan) usageWithoutMessages() map[*scannedFile][]pricing.Usage {
 	subagents := map[string][]pricing.Usage{}
 	for _, file := range s.files {
 		if i := strings.LastIndex(file.absolute, filepath.FromSlash("/subagents/")); i >= 0 {
 			session := file.absolute[:i] + extension
-			subagents[session] = pricing.Sum(subagents[session], file.held...)
+			subagents[session] = pricing.Sum(subagents[session], file.ownUsage...)
 		}
 	}
 	type lineage struct {
@@ -282,11 +281,11 @@ func (s *scan) beyondMessages() map[*scannedFile][]pricing.Usage {
 		largest := slices.MaxFunc(files, func(a, b *scannedFile) int {
 			return cmp.Compare(total(a.costState.Usage, "").Total(), total(b.costState.Usage, "").Total())
 		})
-		counted := slices.Clone(largest.held)
+		counted := slices.Clone(largest.ownUsage)
 		for _, file := range files {
 			counted = pricing.Sum(counted, subagents[file.absolute]...)
 		}
-		extras[largest] = largest.costState.beyond(counted)
+		extras[largest] = largest.costState.excessOver(counted)
 	}
 	return extras
 }

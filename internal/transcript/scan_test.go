@@ -20,8 +20,8 @@ func TestRecordsSurviveAnyCutInFrontOfThem(t *testing.T) {
 			}
 			for _, gap := range []string{"", "\x00\x00\x00"} {
 				var got []string
-				eachRecord([]byte(cut[:end]+gap+answer(2, "whole", 5)), new(record), func(r *record) {
-					if r.kind() != kindOther {
+				eachRecord([]byte(cut[:end]+gap+answer(2, "whole", 5)), new(rawRecord), func(r *rawRecord) {
+					if r.kind() != KindOther {
 						got = append(got, string(r.id))
 					}
 				})
@@ -99,12 +99,12 @@ func FuzzReader(f *testing.F) {
 		if object := len(data) > 0 && data[0] == '{'; object && len(data) < maxDepth && json.Valid(data) && !isWhole(data) {
 			t.Error("valid JSON was refused")
 		}
-		run := newRun(&mark{})
+		var summary Summary
 		text := string(data) + "\n" + answer(1, "last", 5)
-		in := reader{budget: MaxPollBytes}
-		_, err := in.read(strings.NewReader(text), int64(len(text)), &position{}, func(r *record) { run.observe(r, true) })
+		in := reader{budget: MaxReadBytes}
+		_, err := in.read(strings.NewReader(text), int64(len(text)), &position{}, func(r *rawRecord) { summary.Add(r.cutDown(true)) })
 		must(t, err)
-		if got := run.snapshot(true); got.Turns < 1 || outputOf(got.Usage) < 5 || got.Failure != nil || got.Answer != "I am last." {
+		if got := summary.Snapshot(Progress{}); got.Turns < 1 || outputOf(got.Usage) < 5 || got.Failure != nil || got.Answer != "I am last." {
 			t.Errorf("the input hid the answer after it: %+v", got)
 		}
 	})

@@ -10,21 +10,28 @@ import (
 // MaxAnswerBytes bounds Snapshot.Answer.
 const MaxAnswerBytes = 1 << 10
 
+// Progress says how far a Tail has read.
+type Progress struct {
+	// Bytes is the size of all the session's files, to detect growth.
+	Bytes int64 `json:"bytes"`
+	// More says that the read stopped at its limit. Until the rest is read, counts may be too low.
+	More bool `json:"more,omitempty"`
+	// MainUnread says that part of the main transcript is among the rest. A Snapshot then has no Failure or Retrying.
+	MainUnread bool `json:"mainUnread,omitempty"`
+	// Limited says that the session has more files than are read, so its usage may be too low.
+	Limited bool `json:"limited,omitempty"`
+}
+
 // Snapshot is what a run's transcripts say so far. Its times are the transcripts' own, so a run can forge them.
 type Snapshot struct {
-	// Bytes is the size of all the session's files, to detect growth.
-	Bytes int64
-	// More says that Poll stopped at its limit and should be called again. Until then counts may be too low,
-	// and if the main transcript is behind, Failure and Retrying are left out.
-	More bool
-	// Limited says that the session has more files than are read, so its usage may be too low.
-	Limited bool
+	Progress
 
 	// Turns counts this run's real answers, subagents' included.
 	Turns int
 	// EverAnswered says that some run of the session, this or an earlier one, holds a real answer.
 	EverAnswered bool
 	// Answer is the last text that the model wrote in the main transcript: redacted, printable and clipped.
+	// It is empty if the records came through JSON.
 	Answer string
 	// Usage is this run's: each new message once, or the rise in Claude Code's own totals where that is larger.
 	Usage []pricing.Usage
@@ -35,7 +42,7 @@ type Snapshot struct {
 	LastActivityAt time.Time
 
 	// Failure is set while the main transcript's last turn is an error that this run wrote,
-	// that Claude Code does not carry on from, and that no new prompt has followed.
+	// that Claude Code does not continue from, and that no new prompt has followed.
 	Failure  *failure.Failure
 	FailedAt time.Time
 	// Retrying is set while the main transcript ends in retry notices.
@@ -60,5 +67,6 @@ type Retry struct {
 
 // Fallback is a switch from one model to another.
 type Fallback struct {
-	From, To string
+	From string `json:"from"`
+	To   string `json:"to"`
 }

@@ -70,7 +70,7 @@ func serveLocalStage(ctx context.Context, state string) (err error) {
 	})
 	for _, node := range kubelet.Nodes {
 		group.Go(func() error {
-			return s.runProgram(ctx, "agent", node, "--node-name", node, "--pods-dir", kubelet.PodsDir(node))
+			return s.runProgram(ctx, "agent", node, "--node-name", node)
 		})
 	}
 	group.Go(func() error {

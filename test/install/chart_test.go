@@ -63,7 +63,7 @@ var _ = Describe("The chart", func() {
 			Expect(pod.Spec.ImagePullSecrets).To(ConsistOf(HaveField("Name", "registry")))
 		}
 		Expect(managerPod.Spec.Containers[0].Args).To(ContainElements("--image-pull-policy=Always", "--prices=/etc/trysail/prices.yaml"))
-		Expect(agentPod.Spec.Volumes[0].HostPath.Path).To(Equal("/var/lib/k0s/kubelet/pods"))
+		Expect(agentPod.Annotations).To(HaveKeyWithValue("traffic.sidecar.istio.io/excludeOutboundPorts", "443,7117"))
 		Expect(typed[appsv1.Deployment](all, manager).Spec.Replicas).To(HaveValue(BeEquivalentTo(2)))
 		Expect(all["PodDisruptionBudget/trysail-manager"]).NotTo(BeNil())
 		Expect(all["ConfigMap/trysail-dashboard"].GetLabels()).To(HaveKeyWithValue("release", "prometheus"))
@@ -84,6 +84,16 @@ var _ = Describe("The chart", func() {
 		Expect(slices.Collect(maps.Keys(renderChart("--set", "agent.enabled=false")))).NotTo(ContainElement(ContainSubstring("trysail-agent")))
 	})
 
+	It("takes the kubeletDir of stored values, and ignores it", func() {
+		Expect(renderChart("--set", "agent.kubeletDir=/var/lib/k0s/kubelet")).To(Equal(renderChart()))
+	})
+
+	It("tolerates no taint unless told to", func() {
+		all := renderChart()
+		Expect(typed[appsv1.DaemonSet](all, agent).Spec.Template.Spec.Tolerations).To(BeEmpty())
+		Expect(typed[appsv1.Deployment](all, manager).Spec.Template.Spec.Tolerations).To(BeEmpty())
+	})
+
 	It("names no namespace but the release's", func() {
 		Expect(helmTemplate("--namespace", "elsewhere", "--values", everyValue)).NotTo(ContainSubstring("trysail-system"))
 	})
@@ -93,7 +103,6 @@ var _ = Describe("The chart", func() {
 	},
 		Entry("a misspelt value", "agent.enable=false", "enable"),
 		Entry("a tag in the repository", "image.repository=example.org/trysail:v1", "repository"),
-		Entry("a relative kubelet directory", "agent.kubeletDir=kubelet", "kubeletDir"),
 		Entry("a namespace that is not in a list", "watchNamespaces=team-a", "watchNamespaces"),
 		Entry("half a model's prices", "prices.models.m.input=1", "output"),
 	)
@@ -157,10 +166,10 @@ var _ = Describe("A Helm release", Ordered, func() {
 		helm("uninstall", "trysail")
 		expectOnlyTasksLeft(env)
 
-		By("installing without the agent, which a restricted namespace admits")
+		By("installing into a restricted namespace")
 		must(env.Kubectl("label", "namespace", namespace, "pod-security.kubernetes.io/warn=restricted"))
-		install("--set", "agent.enabled=false")
-		workload := must(helmTemplate("--namespace", namespace, "--show-only", "templates/manager.yaml"))
+		install()
+		workload := must(helmTemplate("--namespace", namespace, "--show-only", "templates/manager.yaml", "--show-only", "templates/agent.yaml"))
 		must(env.KubectlWithInput(workload, "replace", "--warnings-as-errors", "-f", "-"))
 		must(env.Kubectl("get", "task", "hello"))
 	})

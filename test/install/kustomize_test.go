@@ -79,6 +79,10 @@ var _ = Describe("config/default", Ordered, ContinueOnFailure, func() {
 		}
 	})
 
+	It("enforces restricted, about which the API server warned of no workload", func() {
+		Expect(base["Namespace/trysail-system"].GetLabels()).To(HaveKeyWithValue("pod-security.kubernetes.io/enforce", "restricted"))
+	})
+
 	It("changes nothing when applied again", func() {
 		Expect(env.Kubectl("diff", "-k", inRepo("config/default"))).To(BeEmpty())
 	})

@@ -19,7 +19,10 @@ var reference = regexp.MustCompile(`\$\$|\$\([^)]+\)`)
 // environment is a container's whole environment. Its home and temporary folders are under its root.
 func (w *worker) environment(ctx context.Context, container *corev1.Container, root string) ([]string, error) {
 	temp := filepath.Join(root, "tmp")
-	env := slices.Concat(w.Env, []string{runner.RootVariable + "=" + root, "HOME=" + temp, "TMPDIR=" + temp, "CLAUDE_CODE_TMPDIR=" + temp})
+	env := slices.Concat(w.Env, []string{
+		runner.RootVariable + "=" + root, runner.PodIPVariable + "=" + w.ip,
+		"HOME=" + temp, "TMPDIR=" + temp, "CLAUDE_CODE_TMPDIR=" + temp,
+	})
 	expansions := map[string]string{"$$": "$"}
 	for _, variable := range container.Env {
 		value := reference.ReplaceAllStringFunc(variable.Value, func(match string) string {

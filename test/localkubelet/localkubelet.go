@@ -9,8 +9,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -38,8 +37,11 @@ type Options struct {
 	Env []string
 }
 
-// PodsDir is a node's counterpart of /var/lib/kubelet/pods.
-func (o Options) PodsDir(node string) string { return filepath.Join(o.Dir, node, "pods") }
+// NewPodIP returns a random loopback address, so that every pod can use the same port, even across processes.
+// Linux answers on all of them. On macOS such a pod cannot be reached.
+func NewPodIP() string {
+	return fmt.Sprintf("127.%d.%d.%d", 1+rand.IntN(254), rand.IntN(256), 1+rand.IntN(254))
+}
 
 // Kubelet serves all the nodes.
 type Kubelet struct {
@@ -78,7 +80,7 @@ func (k *Kubelet) register(ctx context.Context, name string) error {
 		return err
 	}
 	k.nodes = append(k.nodes, node)
-	return os.MkdirAll(k.PodsDir(name), 0o750)
+	return nil
 }
 
 // Run places and runs pods until ctx ends, and then waits for their processes to stop.

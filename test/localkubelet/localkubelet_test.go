@@ -101,7 +101,7 @@ var _ = It("says which Secret is missing", func(ctx SpecContext) {
 		&corev1.ContainerStateWaiting{Reason: "CreateContainerConfigError", Message: `secrets "absent" not found`})))))
 })
 
-var _ = It("keeps a claim's files for a pod on another node, and shows a subPath to the agent", func(ctx SpecContext) {
+var _ = It("keeps a claim's files for a pod on another node", func(ctx SpecContext) {
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: "work"}, Spec: corev1.PersistentVolumeClaimSpec{
 		AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
 		Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}},
@@ -116,14 +116,11 @@ var _ = It("keeps a claim's files for a pod on another node, and shows a subPath
 		pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "v", MountPath: "/data", SubPath: "part"}}
 		return pod
 	}
-	writer, reader := on("a", "printf kept >data/file"), on("b", untilTerm)
+	writer, reader := on("a", "printf kept >data/file"), on("b", "cat data/file"+tell)
 	Expect(api.Create(ctx, writer)).To(Succeed())
 	message(ctx, writer, corev1.PodSucceeded)
-	start(ctx, reader)
-	Expect(api.Get(ctx, client.ObjectKeyFromObject(claim), claim)).To(Succeed())
-	mount := filepath.Join(options.PodsDir("b"), string(reader.UID), "volume-subpaths", claim.Spec.VolumeName, "main", "0")
-	Expect(os.ReadFile(filepath.Join(mount, "file"))).To(BeEquivalentTo("kept"))
-	Expect(os.Lstat(mount)).To(HaveField("IsDir()", true), "the agent follows no link")
+	Expect(api.Create(ctx, reader)).To(Succeed())
+	Expect(message(ctx, reader, corev1.PodSucceeded)).To(Equal("kept"))
 })
 
 var _ = It("goes no further than an init container that fails", func(ctx SpecContext) {

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -17,21 +16,17 @@ var annotationField = regexp.MustCompile(`^metadata\.annotations\['(.+)'\]$`)
 
 // mount links a container's volumes into its root.
 func (w *worker) mount(ctx context.Context, container *corev1.Container, root string) error {
-	for index, mount := range container.VolumeMounts {
+	for _, mount := range container.VolumeMounts {
 		volumes := w.pod.Spec.Volumes
 		volume, err := w.volume(ctx, volumes[slices.IndexFunc(volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })])
 		if err != nil {
 			return fmt.Errorf("volume %s: %w", mount.Name, err)
 		}
-		if err := os.MkdirAll(volume, 0o750); err != nil {
+		source := filepath.Join(volume, mount.SubPath)
+		if err := os.MkdirAll(source, 0o750); err != nil {
 			return err
 		}
-		if mount.SubPath != "" {
-			if err := w.bindSubPath(volume, mount.SubPath, container.Name, index); err != nil {
-				return fmt.Errorf("subPath %s: %w", mount.SubPath, err)
-			}
-		}
-		if err := link(filepath.Join(volume, mount.SubPath), filepath.Join(root, mount.MountPath)); err != nil {
+		if err := link(source, filepath.Join(root, mount.MountPath)); err != nil {
 			return err
 		}
 	}
@@ -39,18 +34,6 @@ func (w *worker) mount(ctx context.Context, container *corev1.Container, root st
 		os.MkdirAll(filepath.Join(root, "tmp"), 0o750),
 		os.MkdirAll(filepath.Join(root, filepath.Dir(container.TerminationMessagePath)), 0o750),
 	)
-}
-
-// bindSubPath shows a subPath where the kubelet binds it: at volume-subpaths/VOLUME/CONTAINER/INDEX.
-// The agent refuses a link there, so the link is CONTAINER, and the volume keeps the files under INDEX.
-func (w *worker) bindSubPath(volume, subPath, container string, index int) error {
-	files, name := filepath.Join(volume, strconv.Itoa(index)), filepath.Join(volume, subPath)
-	if target, _ := os.Readlink(name); target != files {
-		if err := errors.Join(os.Mkdir(files, 0o750), link(files, name)); err != nil {
-			return fmt.Errorf("%w: a subPath that moves in volumeMounts: %w", errors.ErrUnsupported, err)
-		}
-	}
-	return link(volume, filepath.Join(w.dir, "volume-subpaths", filepath.Base(volume), container))
 }
 
 // link makes a symbolic link, unless that very link is there.

@@ -28,6 +28,7 @@ type worker struct {
 	*Kubelet
 	pod     *corev1.Pod
 	dir     string
+	ip      string
 	started metav1.Time
 	stop    context.CancelCauseFunc
 
@@ -36,7 +37,7 @@ type worker struct {
 }
 
 func (k *Kubelet) start(ctx context.Context, pod *corev1.Pod) *worker {
-	w := &worker{Kubelet: k, pod: pod, dir: filepath.Join(k.PodsDir(pod.Spec.NodeName), string(pod.UID)), started: metav1.Now()}
+	w := &worker{Kubelet: k, pod: pod, dir: filepath.Join(k.Dir, "pods", string(pod.UID)), ip: NewPodIP(), started: metav1.Now()}
 	var alive context.Context
 	alive, w.stop = context.WithCancelCause(ctx)
 	k.running.Go(func() {
@@ -154,6 +155,7 @@ func (w *worker) report(ctx context.Context, phase corev1.PodPhase) {
 			return err
 		}
 		pod.Status.Phase, pod.Status.StartTime = phase, &w.started
+		pod.Status.PodIP, pod.Status.PodIPs = w.ip, []corev1.PodIP{{IP: w.ip}}
 		pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses = w.statuses[:inits], w.statuses[inits:]
 		if overdue {
 			pod.Status.Phase, pod.Status.Reason, pod.Status.Message = corev1.PodFailed, "DeadlineExceeded", errDeadline.Error()

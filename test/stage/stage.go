@@ -121,7 +121,7 @@ func (s *Stage) InstallTrysail(ctx context.Context) error {
 
 // InstallChart installs or upgrades a Helm chart of Trysail, with further flags for Helm, and waits for it.
 func (s *Stage) InstallChart(ctx context.Context, chart string, flags ...string) error {
-	if err := s.ensure(ctx, namespace(SystemNamespace, "privileged")); err != nil {
+	if err := s.ensure(ctx, namespace(SystemNamespace, "restricted")); err != nil {
 		return err
 	}
 	if _, err := s.Helm(append([]string{"upgrade", "--install", Release, chart}, flags...)...); err != nil {

@@ -18,17 +18,21 @@ spec:
     metadata:
       labels:
         {{- include "trysail.labels" "agent" | nindent 8 }}
-      {{- with .Values.agent.podAnnotations }}
-      annotations:
-        {{- toYaml . | nindent 8 }}
+      {{- /* The runs' feeds bypass a service mesh, so the agent's connections to them must too. */}}
+      {{- $annotations := deepCopy (.Values.agent.podAnnotations | default dict) }}
+      {{- range list "config.linkerd.io/skip-outbound-ports" "traffic.sidecar.istio.io/excludeOutboundPorts" }}
+      {{- $_ := set $annotations . (append (get $annotations . | nospace | splitList ",") "7117" | compact | uniq | join ",") }}
       {{- end }}
+      annotations:
+        {{- toYaml $annotations | nindent 8 }}
     spec:
       serviceAccountName: trysail-agent
       {{- include "trysail.podSettings" (list . .Values.agent) }}
       terminationGracePeriodSeconds: 10
       securityContext:
-        runAsUser: 0
-        runAsGroup: 0
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
         seccompProfile:
           type: RuntimeDefault
       containers:
@@ -72,15 +76,4 @@ spec:
           readOnlyRootFilesystem: true
           capabilities:
             drop: [ALL]
-            add: [DAC_READ_SEARCH]
-        volumeMounts:
-        - name: pods
-          mountPath: /var/lib/kubelet/pods
-          readOnly: true
-          mountPropagation: HostToContainer
-      volumes:
-      - name: pods
-        hostPath:
-          path: {{ printf "%s/pods" .Values.agent.kubeletDir | clean | quote }}
-          type: Directory
 {{- end }}

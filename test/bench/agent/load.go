@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"trysail.dev/trysail/agent/agenttest"
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/test/agenttest"
 	"trysail.dev/trysail/test/testenv"
 )
 

@@ -1,5 +1,6 @@
 // Command agent measures the real agent, as a process under its shipped role and admission policies,
-// against a real API server: the time from an error line on disk to the Task's condition in a watch, and peak memory.
+// against a real API server: the time from an error line on disk, through the runner's feed server,
+// to the Task's condition in a watch, and the agent's peak memory.
 package main
 
 import (
@@ -19,7 +20,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	controllerlog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"trysail.dev/trysail/agent/agenttest"
+	"trysail.dev/trysail/test/agenttest"
 	"trysail.dev/trysail/test/bench/report"
 	"trysail.dev/trysail/test/testenv"
 )
@@ -28,7 +29,7 @@ const (
 	namespace = "default"
 	nodeName  = "node"
 
-	targetMillis    = 250
+	targetMillis    = 100
 	targetMegabytes = 50
 )
 
@@ -68,7 +69,7 @@ func run() (err error) {
 	if err := env.Client.Create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: nodeName}}); err != nil {
 		return err
 	}
-	runs, err := startRuns(ctx, agenttest.Node{Client: env.Client, Name: nodeName, PodsDir: dir})
+	runs, err := startRuns(ctx, agenttest.Node{Client: env.Client, Name: nodeName, Dir: dir})
 	if err != nil {
 		return err
 	}

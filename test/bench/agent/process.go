@@ -8,11 +8,11 @@ import (
 	"github.com/prometheus/procfs"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"trysail.dev/trysail/agent/agenttest"
+	"trysail.dev/trysail/test/agenttest"
 	"trysail.dev/trysail/test/testenv"
 )
 
-func startAgent(env *testenv.Env, podsDir string) (*exec.Cmd, error) {
+func startAgent(env *testenv.Env, dir string) (*exec.Cmd, error) {
 	config, err := clientcmd.LoadFromFile(env.Kubeconfig)
 	if err != nil {
 		return nil, err
@@ -21,11 +21,11 @@ func startAgent(env *testenv.Env, podsDir string) (*exec.Cmd, error) {
 	for _, user := range config.AuthInfos {
 		user.Impersonate, user.ImpersonateUserExtra = identity.UserName, identity.Extra
 	}
-	kubeconfig := filepath.Join(podsDir, "kubeconfig")
+	kubeconfig := filepath.Join(dir, "kubeconfig")
 	if err := clientcmd.WriteToFile(*config, kubeconfig); err != nil {
 		return nil, err
 	}
-	agent := exec.Command(*agentPath, "--node-name", nodeName, "--pods-dir", podsDir, "--kubeconfig", kubeconfig,
+	agent := exec.Command(*agentPath, "--node-name", nodeName, "--kubeconfig", kubeconfig,
 		"--health-probe-bind-address", "127.0.0.1:0", "--metrics-bind-address", "127.0.0.1:0")
 	agent.Stderr = os.Stderr
 	return agent, agent.Start()

@@ -22,14 +22,13 @@ manager:
   priorityClassName: manager
   podAnnotations: {for: manager}
 agent:
-  kubeletDir: /var/lib/k0s/kubelet/
   extraArgs: [--extra=agent]
   resources: {limits: {memory: 2Gi}}
   nodeSelector: {pool: agent}
   tolerations: [{key: agent, operator: Exists}]
   affinity: *affinity
   priorityClassName: agent
-  podAnnotations: {for: agent}
+  podAnnotations: {for: agent, traffic.sidecar.istio.io/excludeOutboundPorts: "443"}
 monitoring:
   podMonitors: true
   alerts: true

@@ -1,5 +1,5 @@
 // Package agenttest sets the scene for an agent: a control plane with its shipped roles and policies,
-// and a node whose runs have real pods and real files but no processes.
+// and a node whose runs have real pods, files and feeds but no processes.
 package agenttest
 
 import (

@@ -1,7 +1,6 @@
 package transcript
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -61,7 +60,7 @@ func TestFollowerState(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			session := newLiveSession(t)
 			session.write(c.earlier)
-			follower := session.begin("run-2")
+			follower := session.begin()
 			session.write(c.run)
 			appendFile(t, session.subagentPath("agent-1"), c.subagent)
 			s := drain(t, follower)
@@ -78,13 +77,13 @@ func TestFollowerState(t *testing.T) {
 
 func TestSnapshotDetails(t *testing.T) {
 	session := newLiveSession(t)
-	follower := session.begin("run-1")
+	follower := session.begin()
 	text := answer(1, "a", 1) + retry(2, 1) + answer(3, "sk-ant-api03-abcdefgh", 1) + retry(4, 1) +
 		line(5, `"type":"system","subtype":"model_fallback","originalModel":"claude-opus-5","fallbackModel":"claude-haiku-4-5"`) + retry(6, 2)
 	session.write(text)
 	got := drain(t, follower)
 	want := Snapshot{
-		Bytes: int64(len(text)), Turns: 2, EverAnswered: true, Answer: "I am [redacted].", Usage: got.Usage,
+		Progress: Progress{Bytes: int64(len(text))}, Turns: 2, EverAnswered: true, Answer: "I am [redacted].", Usage: got.Usage,
 		FirstAnswerAt: second(1), LastAnswerAt: second(3), LastErrorAt: second(6), LastActivityAt: second(6),
 		Fallback: &Fallback{From: "claude-opus-5", To: "claude-haiku-4-5"},
 		Retrying: &Retry{
@@ -99,7 +98,7 @@ func TestSnapshotDetails(t *testing.T) {
 
 func TestWatchdogSleepingOnAPlanLimit(t *testing.T) {
 	session := newLiveSession(t)
-	follower := session.begin("run-1")
+	follower := session.begin()
 	session.write(string(readFile(t, "testdata/captured/anthropic-direct/subscription-retry-watchdog-five-hour.jsonl")))
 	got := drain(t, follower).Retrying.Failure
 	if got.Class != failure.QuotaExhausted || got.Window != failure.FiveHour || !got.ResetAt.Equal(time.Unix(1798855200, 0)) {
@@ -107,35 +106,9 @@ func TestWatchdogSleepingOnAPlanLimit(t *testing.T) {
 	}
 }
 
-func TestFollowerWaitsForItsOwnMark(t *testing.T) {
-	session := newLiveSession(t)
-	session.Dir = filepath.Join(session.Dir, "config")
-	follower := Follow(session.Session, "run-2")
-	expect := func(when string, want error) {
-		t.Helper()
-		if _, err := follower.Poll(); !errors.Is(err, want) {
-			t.Fatalf("%s: got %v, want %v", when, err, want)
-		}
-	}
-	expect("no directory", ErrNotBegun)
-	session.begin("run-1")
-	expect("an earlier run's mark", ErrNotBegun)
-	session.begin("run-2")
-	expect("its own mark", nil)
-
-	session.write(answer(1, "a", 5))
-	if got := drain(t, session.begin("run-2")).Turns; got != 1 {
-		t.Errorf("%d turns after beginning the same run again, want 1", got)
-	}
-	must(t, os.Remove(filepath.Join(session.Dir, session.markName())))
-	expect("its mark removed", nil)
-	session.begin("run-3")
-	expect("a later run's mark", ErrNotBegun)
-}
-
 func TestDirs(t *testing.T) {
 	session := newLiveSession(t)
-	follower := session.begin("run-1")
+	follower := session.begin()
 	session.write(prompt(1, "Hello."))
 	appendFile(t, session.subagentPath("agent-1"), "")
 	var want []string
@@ -143,10 +116,10 @@ func TestDirs(t *testing.T) {
 		want = append(want, dir)
 	}
 	slices.Reverse(want)
-	if diff := cmp.Diff(want, follower.Dirs()); diff != "" {
+	if diff := cmp.Diff(want, follower.tail.Dirs()); diff != "" {
 		t.Error(diff)
 	}
-	if err := (Session{Dir: session.Dir, ID: "../other"}).Begin("run-1"); err == nil {
+	if _, err := (Session{Dir: session.Dir, ID: "../other"}).Begin(); err == nil {
 		t.Error("a path was taken for a session id")
 	}
 }
@@ -162,7 +135,7 @@ func TestTruncationAndRegrowth(t *testing.T) {
 				session := newLiveSession(t)
 				kept := answer(1, "old", 100) + overloaded(1)
 				session.write(kept + answer(2, "a", 1))
-				follower := session.begin("run-2")
+				follower := session.begin()
 				session.write(answer(3, "b", 1))
 				drain(t, follower)
 				if into == "this run" {
@@ -174,7 +147,7 @@ func TestTruncationAndRegrowth(t *testing.T) {
 				if got.Turns != want || outputOf(got.Usage) != 2*want || got.Failure != nil {
 					t.Errorf("want %d turns of 2 tokens and no failure, got %+v", want, got)
 				}
-				session.checkRestart("run-2", got)
+				checkRestart(t, follower, got)
 			})
 		}
 	}
@@ -182,7 +155,7 @@ func TestTruncationAndRegrowth(t *testing.T) {
 
 func TestLongRunStaysExact(t *testing.T) {
 	session := newLiveSession(t)
-	follower := session.begin("run-1")
+	follower := session.begin()
 	const turns = 3 * MaxRememberedIDs
 	var text strings.Builder
 	for i := range turns {
@@ -192,7 +165,7 @@ func TestLongRunStaysExact(t *testing.T) {
 	if got := drain(t, follower); got.Turns != turns || outputOf(got.Usage) != 3*turns {
 		t.Errorf("got %d turns and %d tokens, want %d and %d", got.Turns, outputOf(got.Usage), turns, 3*turns)
 	}
-	if n := len(follower.run.settledIDs) + len(follower.run.older) + len(follower.run.recent); n > MaxRememberedIDs {
+	if n := len(follower.summary.finalIDs) + len(follower.summary.older) + len(follower.summary.recent); n > MaxRememberedIDs {
 		t.Errorf("%d ids remembered", n)
 	}
 }

@@ -3,6 +3,8 @@ package agenttest
 import (
 	"context"
 	"errors"
+	"log"
+	"net"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -14,26 +16,36 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/internal/feed"
 	"trysail.dev/trysail/internal/podspec"
+	"trysail.dev/trysail/internal/safetext"
 	"trysail.dev/trysail/internal/transcript"
+	"trysail.dev/trysail/runner/feedserver"
+	"trysail.dev/trysail/test/localkubelet"
 )
 
-// Node plays the manager and the kubelet for the runs of one node.
+// Node plays the manager, the kubelet and the runner for the runs of one node.
 type Node struct {
 	Client client.Client
 	Name   string
-	// PodsDir stands for the kubelet's pods directory.
-	PodsDir string
+	// Dir holds the runs' transcripts.
+	Dir string
+	// EditPod, if set, changes each pod before it is created.
+	EditPod func(*corev1.Pod)
 }
 
 // Run is one run of a Task.
 type Run struct {
 	Task *v1alpha1.Task
 	Pod  *corev1.Pod
-	// Mount is Claude Code's config directory, and Transcript the main transcript in it.
-	Mount, Transcript string
+	// Transcript is the path of the main transcript.
+	Transcript string
+	// Address is where the agent looks for the feed.
+	Address string
 
 	client client.Client
+	mark   *transcript.Mark
+	server *feedserver.Server
 }
 
 // StartTask creates a Task with a first run that is running and recorded.
@@ -49,7 +61,7 @@ func (n Node) StartTask(ctx context.Context, key client.ObjectKey, prompt string
 	return run, run.Record(ctx, 1)
 }
 
-// Start creates a running pod and its mount, with a transcript that is begun but not yet written.
+// Start creates a running pod that serves its feed, with a transcript that is not yet written.
 func (n Node) Start(ctx context.Context, task *v1alpha1.Task, number int32) (*Run, error) {
 	input := podspec.Input{
 		Task:        task.DeepCopy(),
@@ -64,24 +76,35 @@ func (n Node) Start(ctx context.Context, task *v1alpha1.Task, number int32) (*Ru
 		return nil, err
 	}
 	pod.Spec.NodeName = n.Name
+	if n.EditPod != nil {
+		n.EditPod(pod)
+	}
 	if err := n.Client.Create(ctx, pod); err != nil {
 		return nil, err
 	}
-	location, ok := podspec.Transcript(pod)
-	if !ok {
-		return nil, errors.New("the pod has no transcript")
-	}
-	mount := filepath.Join(n.PodsDir, string(pod.UID), "volume-subpaths", "pvc-1", location.Container, strconv.Itoa(location.MountIndex))
-	if err := (transcript.Session{Dir: mount, ID: location.SessionID}).Begin(location.RunID); err != nil {
-		return nil, err
-	}
+	session := transcript.Session{Dir: filepath.Join(n.Dir, string(pod.UID)), ID: input.Task.Status.SessionID}
+	pod.Status.StartTime, pod.Status.PodIP = new(metav1.Now()), localkubelet.NewPodIP()
 	run := &Run{
 		Task: task, Pod: pod, client: n.Client,
-		Mount: mount, Transcript: filepath.Join(mount, "projects", "-workspace", location.SessionID+".jsonl"),
+		Transcript: filepath.Join(session.Dir, "projects", "-workspace", session.ID+".jsonl"),
+		Address:    net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(feed.Port)),
 	}
-	pod.Status.StartTime = new(metav1.Now())
+	if run.mark, err = session.Begin(); err != nil {
+		return nil, err
+	}
+	run.StartFeed()
 	return run, run.setState(ctx, corev1.PodRunning, corev1.ContainerState{Running: &corev1.ContainerStateRunning{}})
 }
+
+// StartFeed serves the feed with the runner's own server.
+func (r *Run) StartFeed() {
+	source, _ := podspec.FeedOf(r.Pod) // Without a token nothing is served.
+	r.server = feedserver.Start(feedserver.Options{Address: r.Address, Token: source.Token, Redact: safetext.Redact, Logf: log.Printf})
+	r.server.Begin(r.mark)
+}
+
+// StopFeed sends readers the last lines, and frees the address.
+func (r *Run) StopFeed() { r.server.Close() }
 
 // Record makes this the Task's last run, as the manager does once the pod is bound.
 func (r *Run) Record(ctx context.Context, number int32) error {
@@ -96,8 +119,9 @@ func (r *Run) Record(ctx context.Context, number int32) error {
 	})
 }
 
-// End ends the pod. Its mount stays, as it does for a moment on a real node.
+// End ends the feed and then the pod.
 func (r *Run) End(ctx context.Context) error {
+	r.StopFeed()
 	return r.setState(ctx, corev1.PodFailed, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1}})
 }
 
