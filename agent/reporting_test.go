@@ -142,6 +142,7 @@ var _ = Describe("Reporting", func() {
 			r.write(agenttest.Answer() + overloaded())
 			s.startAgent()
 			r.awaitOverloaded()
+			Expect(env.Client.Patch(ctx, r.Pod, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`)))).To(Succeed())
 			Expect(env.Client.Delete(ctx, r.Pod, client.GracePeriodSeconds(0))).To(Succeed())
 			asTimePasses(s, r.condition("Active")).Should(Equal("False RunEnded"))
 			Expect(r.report()).To(And(haveSpent(1, "0.018"), HaveField("Failure.Class", "Overloaded"), HaveField("Idle", false)))

@@ -11,9 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/internal/feed"
 )
-
-const feedPort = 7117
 
 // checkFeeds reports the live runs whose feed the agent cannot reach, once for each namespace.
 func (d *doctor) checkFeeds(ctx context.Context) error {
@@ -39,7 +38,7 @@ func (d *doctor) checkFeeds(ctx context.Context) error {
 	if !found {
 		d.report(levelWarning, "", "the rule assumes that the agent runs in %s, because its DaemonSet could not be read", agentNamespace)
 	}
-	d.report(levelWarning, "", "port %d must also pass any egress policy on the agent, and bypass any service mesh's proxy", feedPort)
+	d.report(levelWarning, "", "port %d must also pass any egress policy on the agent, and bypass any service mesh's proxy", feed.Port)
 	return nil
 }
 
@@ -81,5 +80,5 @@ spec:
         matchLabels: {%s: %s}
     ports:
     - port: %d
-`, v1alpha1.TaskUIDLabel, agentNamespace, nameLabel, agentName, feedPort)
+`, v1alpha1.TaskUIDLabel, agentNamespace, nameLabel, agentName, feed.Port)
 }

@@ -59,7 +59,7 @@ const (
 
 // Conditions that the agent writes on a Task, about its latest run.
 const (
-	// ConditionActive is true while the run's transcript is followed. It gives the last activity and the cost so far.
+	// ConditionActive is true while the run's feed is followed. It gives the last activity and the cost so far.
 	ConditionActive = "Active"
 	// ConditionRetrying is true while Claude Code retries a failed request.
 	ConditionRetrying = "Retrying"

@@ -35,10 +35,10 @@ func (b *builder) exposeFeed(pod *corev1.Pod) {
 	if run == nil {
 		run = findContainer(pod.Spec.InitContainers, RunContainer)
 	}
-	others := slices.DeleteFunc(slices.Clone(run.Ports), func(port corev1.ContainerPort) bool {
+	run.Ports = slices.DeleteFunc(slices.Clone(run.Ports), func(port corev1.ContainerPort) bool {
 		return port.Name == feed.PortName || port.ContainerPort == feed.Port
 	})
-	run.Ports = append(others, corev1.ContainerPort{Name: feed.PortName, ContainerPort: feed.Port, Protocol: corev1.ProtocolTCP})
+	run.Ports = append(run.Ports, corev1.ContainerPort{Name: feed.PortName, ContainerPort: feed.Port, Protocol: corev1.ProtocolTCP})
 }
 
 // Feed is what the agent needs to follow a run.

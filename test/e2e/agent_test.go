@@ -28,21 +28,21 @@ import (
 	"trysail.dev/trysail/test/stage"
 )
 
-// awaitCondition waits for one of a Task's conditions to have a status and a reason.
-func (t *tenant) awaitCondition(name, conditionType string, status metav1.ConditionStatus, reason string) *v1alpha1.Task {
+// awaitCondition waits for a condition of the Task named work to have a status and a reason.
+func (t *tenant) awaitCondition(conditionType string, status metav1.ConditionStatus, reason string) *v1alpha1.Task {
 	GinkgoHelper()
 	var task *v1alpha1.Task
 	Eventually(func() *metav1.Condition {
-		task = t.task(name)
+		task = t.task("work")
 		return meta.FindStatusCondition(task.Status.Conditions, conditionType)
 	}).Should(And(Not(BeNil()), HaveField("Status", status), HaveField("Reason", reason)))
 	return task
 }
 
-func (t *tenant) awaitLiveCost(name string, answers int) *v1alpha1.Task {
+func (t *tenant) awaitLiveCost(answers int) *v1alpha1.Task {
 	GinkgoHelper()
-	Eventually(t.task).WithArguments(name).Should(HaveField("Status.Report", And(Not(BeNil()), HaveField("Cost.USD", cost(answers, sonnetAnswer)))))
-	return t.task(name)
+	Eventually(t.task).WithArguments("work").Should(HaveField("Status.Report", And(Not(BeNil()), HaveField("Cost.USD", cost(answers, sonnetAnswer)))))
+	return t.task("work")
 }
 
 var _ = Describe("The agent", func() {
@@ -54,15 +54,15 @@ var _ = Describe("The agent", func() {
 		t.fail(fakeprovider.Rule{FromStep: 2, Fault: fakeprovider.InternalError})
 		t.create(t.Task("work", t.gated(1)))
 
-		t.awaitLiveCost("work", 1)
-		t.awaitCondition("work", v1alpha1.ConditionActive, metav1.ConditionTrue, "Following")
+		t.awaitLiveCost(1)
+		t.awaitCondition(v1alpha1.ConditionActive, metav1.ConditionTrue, "Following")
 		expectRestricted(stage.SystemNamespace, t.Namespace)
 		t.openGate()
-		t.awaitCondition("work", v1alpha1.ConditionRetrying, metav1.ConditionTrue, "ServerError")
+		t.awaitCondition(v1alpha1.ConditionRetrying, metav1.ConditionTrue, "ServerError")
 		t.endOutage()
 
 		t.finish("work", 1)
-		task := t.awaitCondition("work", v1alpha1.ConditionActive, metav1.ConditionFalse, "RunEnded")
+		task := t.awaitCondition(v1alpha1.ConditionActive, metav1.ConditionFalse, "RunEnded")
 		Expect(task.Status.Report.Cost.USD).To(cost(2, sonnetAnswer))
 	})
 
@@ -76,7 +76,7 @@ var _ = Describe("The agent", func() {
 		task.Spec.Git = &v1alpha1.Git{URL: app.url, Branch: "work"}
 		t.create(task)
 
-		pod := t.pod(t.awaitLiveCost("work", 1).Status.Runs[0])
+		pod := t.pod(t.awaitLiveCost(1).Status.Runs[0])
 
 		Expect(pod.Spec.InitContainers).To(ContainElement(HaveField("Name", podspec.RunContainer)))
 	})
@@ -94,7 +94,7 @@ var _ = Describe("The agent", func() {
 		t.createDirect(profile)
 		t.create(t.Task("work", t.gated(1)))
 
-		task := t.awaitCondition("work", v1alpha1.ConditionActive, metav1.ConditionFalse, v1alpha1.ReasonFeedUnreachable)
+		task := t.awaitCondition(v1alpha1.ConditionActive, metav1.ConditionFalse, v1alpha1.ReasonFeedUnreachable)
 		Expect(meta.FindStatusCondition(task.Status.Conditions, v1alpha1.ConditionActive).Message).
 			To(And(ContainSubstring("7117"), ContainSubstring("config/network-policy/feed.yaml")))
 		t.openGate()
@@ -108,7 +108,7 @@ var _ = Describe("The agent", func() {
 		t := newTenant("no-token")
 		t.createDirect(t.Profile())
 		t.create(t.Task("work", t.gated(1)))
-		pod := t.pod(t.awaitLiveCost("work", 1).Status.Runs[0])
+		pod := t.pod(t.awaitLiveCost(1).Status.Runs[0])
 
 		response, err := new(http.Transport).RoundTrip(must(http.NewRequestWithContext(ctx, http.MethodGet,
 			"http://"+net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(feed.Port))+feed.Path, http.NoBody)))
@@ -124,7 +124,7 @@ var _ = Describe("The agent", func() {
 		t.createDirect(t.Profile())
 		t.fail(fakeprovider.Rule{FromStep: 4, Fault: fakeprovider.Silence})
 		t.create(t.Task("work", t.gated(3)))
-		t.awaitLiveCost("work", 1)
+		t.awaitLiveCost(1)
 
 		must(env.Kubectl("delete", "daemonset", stage.Agent, "-n", stage.SystemNamespace))
 		DeferCleanup(installChart)
@@ -134,7 +134,7 @@ var _ = Describe("The agent", func() {
 		Expect(t.task("work").Status.Report.Turns).To(BeEquivalentTo(1))
 		installChart()
 
-		task := t.awaitLiveCost("work", 3)
+		task := t.awaitLiveCost(3)
 		Expect(task.Status.Report.Turns).To(BeEquivalentTo(3))
 		Expect(task.Status.Runs).To(HaveLen(1))
 	})

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"trysail.dev/trysail/test/fakeprovider"
+	"trysail.dev/trysail/test/stage"
 )
 
 func (t *tenant) tasks(scenarios ...[]scenario) []task {
@@ -120,6 +121,14 @@ func describeUpgrade(installer string, install func(version), release version) {
 			expectKept("the key's spend", before.keySpend, after.keySpend)
 			Expect(after.pods).To(Equal(before.pods))
 			Expect(after.requests).To(Equal(before.requests))
+		})
+
+		It("keeps the live cost of a run that serves no feed, in a restricted namespace", func() {
+			t.await("Task", "running", `status.conditions.#(type=="Active").reason`, "NoFeed")
+			Expect(t.get("Task", "running").Get("status.report.cost.usd").String()).To(Equal(priceOf(1)))
+			// The API server warns of each existing pod that a new level would refuse.
+			must(env.Kubectl("label", "namespace", stage.SystemNamespace, "--overwrite", "--dry-run=server", "--warnings-as-errors",
+				"pod-security.kubernetes.io/enforce=restricted", "pod-security.kubernetes.io/enforce-version=v1.32"))
 		})
 
 		It("finishes each unfinished Task in its old session, with no step repeated", func() {
