@@ -56,6 +56,8 @@ type Spec struct {
 	NoProxy []string `json:"noProxy,omitempty"`
 	// Prices is YAML that overrides the built-in price table.
 	Prices string `json:"prices,omitempty"`
+	// FeedToken is what a reader of the run's feed must show. Without it there is no feed.
+	FeedToken string `json:"feedToken,omitempty"`
 }
 
 // FollowUp is a further message to the session. Its name is unique to the Task.

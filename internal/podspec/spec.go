@@ -2,6 +2,7 @@ package podspec
 
 import (
 	"cmp"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -46,7 +47,7 @@ func (in *Input) runnerSpec() (*handoff.Spec, error) {
 	}
 	spec.Command, spec.Setup, spec.FollowUps, spec.Limits = profile.Command, in.Task.Spec.Setup, in.followUps(), limits
 	if profile.Harness != v1alpha1.HarnessOther {
-		spec.Claude, spec.Prices = in.claude(), string(in.Prices)
+		spec.Claude, spec.Prices, spec.FeedToken = in.claude(), string(in.Prices), rand.Text()
 	}
 	return spec, nil
 }
