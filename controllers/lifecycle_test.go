@@ -13,6 +13,7 @@ import (
 
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/handoff"
+	"trysail.dev/trysail/internal/podspec"
 )
 
 func pushing(spec *v1alpha1.TaskSpec) {
@@ -176,6 +177,22 @@ var _ = Describe("Finished work", func() {
 		startManager(t.name)
 		Eventually(t.pods).Should(BeEmpty())
 		Expect(*reconciled(claim)).To(notDeleted)
+	})
+
+	It("goes on from its branch, in a new session, when a follow-up comes after its volume has expired", func() {
+		task := t.addTask("task", pushing, func(spec *v1alpha1.TaskSpec) { spec.Git.Ref = "main" })
+		run(task, finished)
+		claim, session := boundClaim(task), task.Status.SessionID
+		run(task, handoff.Outcome{End: handoff.Succeeded, Commit: "abc123"})
+		jumpTo(task.Status.FinishedAt.Add(24 * time.Hour))
+		Eventually(exists(claim)).Should(BeFalse())
+
+		Expect(patch(task, `{"spec":{"followUps":[{"name":"more","prompt":"More."}]}}`)).To(Succeed())
+		Eventually(t.events).Should(ContainElement(HaveField("Note", ContainSubstring("goes on from its branch, in a new session"))))
+		jumpTo(clock.Now().Add(10 * time.Second))
+		Expect(handoff.DecodeSpec([]byte(awaitPod(task).Annotations[podspec.SpecAnnotation]))).To(And(
+			HaveField("Git.Ref", BeEmpty()), HaveField("Git.Pushed", "abc123"), HaveField("Claude.SessionID", Not(Equal(session))),
+			HaveField("FollowUps", HaveExactElements(handoff.FollowUp{Name: "more", Prompt: "More."}))))
 	})
 
 	It("starts over, and says so, when its volume is deleted", func() {

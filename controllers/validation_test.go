@@ -9,6 +9,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/internal/handoff"
 )
 
 var _ = Describe("The API", func() {
@@ -26,6 +27,26 @@ var _ = Describe("The API", func() {
 			Expect(patch(task, `{"spec":%s}`, change)).To(MatchError(ContainSubstring("give it a new name")))
 		}
 		Expect(patch(task, `{"spec":{"priority":1}}`)).To(Succeed())
+	})
+
+	It("lets the branch change until the work is pushed, also across a follow-up", func() {
+		t := newTenant()
+		t.addProfile()
+		task := t.addTask("task", pushing)
+		run(task, finished)
+		boundClaim(task)
+		pod := start(task, "node1")
+		Expect(patch(task, `{"spec":{"git":{"branch":"other"}}}`)).To(Succeed())
+		exit(task, pod, handoff.Outcome{End: handoff.PushFailed})
+		jumpTo(task.Status.NextAttemptAt.Time)
+		run(task, handoff.Outcome{End: handoff.Succeeded, Commit: "abc123"})
+		Expect(task.Status.Result.Branch).To(Equal("other"))
+
+		Expect(patch(task, `{"spec":{"followUps":[{"name":"more","prompt":"More."}]}}`)).To(Succeed())
+		Eventually(latest(task)).Should(HaveField("Status.Result", BeNil()))
+		for _, branch := range []string{`"third"`, `null`} {
+			Expect(patch(task, `{"spec":{"git":{"branch":%s}}}`, branch)).To(MatchError(ContainSubstring("once the work is pushed")))
+		}
 	})
 
 	// One stored object that cannot be decoded would stop the manager's watch, for every namespace.

@@ -32,7 +32,7 @@ const (
 // CheckoutCommand has the runner clone, in a container that the model never enters. Its other commands are the names of steps.
 const CheckoutCommand = "Checkout"
 
-// Spec is what the runner is told. It holds no credential, and the Task's prompt comes in a file of its own.
+// Spec is what the runner is told. It holds no credential but the feed's, and the Task's prompt comes in a file of its own.
 type Spec struct {
 	// Task is the Task's namespace and name.
 	Task string `json:"task"`

@@ -115,11 +115,15 @@ func TestEachContainerHoldsOnlyWhatItNeeds(t *testing.T) {
 		change func(podspec.Input)
 		want   []string
 	}{
-		"first run":              {func(podspec.Input) {}, []string{install, "checkout[own]", run}},
-		"submodules":             {func(in podspec.Input) { in.Task.Spec.Git.Submodules = true }, []string{install, "checkout[own other shared]", run}},
-		"an uncovered URL":       {func(in podspec.Input) { in.Task.Spec.Git.URL = "https://git.example/evil/app" }, []string{install, "checkout[]", run}},
-		"resumed":                {func(in podspec.Input) { in.Task.Status.Volume.HoldsWork = true }, []string{install, run}},
-		"no repository":          {func(in podspec.Input) { in.Task.Spec.Git = nil }, []string{install, run}},
+		"first run":        {func(podspec.Input) {}, []string{install, "checkout[own]", run}},
+		"submodules":       {func(in podspec.Input) { in.Task.Spec.Git.Submodules = true }, []string{install, "checkout[own other shared]", run}},
+		"an uncovered URL": {func(in podspec.Input) { in.Task.Spec.Git.URL = "https://git.example/evil/app" }, []string{install, "checkout[]", run}},
+		"resumed":          {func(in podspec.Input) { in.Task.Status.Volume.HoldsWork = true }, []string{install, run}},
+		"no repository":    {func(in podspec.Input) { in.Task.Spec.Git = nil }, []string{install, run}},
+		"check":            {func(in podspec.Input) { in.Run.Step, in.Task.Status.Volume.HoldsWork = v1alpha1.StepCheck, true }, []string{install, "checkout[own]", run}},
+		"follow-up": {func(in podspec.Input) {
+			in.Task.Status.Volume.HoldsWork, in.Task.Status.FollowUps = true, []v1alpha1.FollowUpStatus{{Name: "more", State: v1alpha1.FollowUpQueued}}
+		}, []string{install, "checkout[own]", run}},
 		"push":                   {func(in podspec.Input) { in.Run.Step = v1alpha1.StepPublish }, []string{install, "run[own]"}},
 		"ephemeral":              {func(in podspec.Input) { in.Task.Status.Volume = nil }, []string{install, "checkout[own]", run, "push[own]"}},
 		"ephemeral, and no push": {func(in podspec.Input) { in.Task.Status.Volume, in.Task.Spec.Git.Branch = nil, "" }, []string{install, "checkout[own]", run}},

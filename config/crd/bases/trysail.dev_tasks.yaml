@@ -1342,13 +1342,20 @@ spec:
             more, add to followUps; to run different work, give it a new name, or
             delete the Task and apply it again
           rule: '!has(oldSelf.status) || !has(oldSelf.status.startedAt) || (self.spec.prompt
-            == oldSelf.spec.prompt && self.spec.?git.url == oldSelf.spec.?git.url
-            && self.spec.?git.?ref == oldSelf.spec.?git.?ref && self.spec.?git.?fromTask
-            == oldSelf.spec.?git.?fromTask && self.spec.?git.?depth == oldSelf.spec.?git.?depth
-            && self.spec.?git.?submodules.orValue(false) == oldSelf.spec.?git.?submodules.orValue(false))'
+            == oldSelf.spec.prompt && has(self.spec.git) == has(oldSelf.spec.git)
+            && (!has(self.spec.git) || (self.spec.git.url == oldSelf.spec.git.url
+            && has(self.spec.git.ref) == has(oldSelf.spec.git.ref) && (!has(self.spec.git.ref)
+            || self.spec.git.ref == oldSelf.spec.git.ref) && has(self.spec.git.fromTask)
+            == has(oldSelf.spec.git.fromTask) && (!has(self.spec.git.fromTask) ||
+            self.spec.git.fromTask == oldSelf.spec.git.fromTask) && has(self.spec.git.depth)
+            == has(oldSelf.spec.git.depth) && (!has(self.spec.git.depth) || self.spec.git.depth
+            == oldSelf.spec.git.depth) && has(self.spec.git.submodules) == has(oldSelf.spec.git.submodules)
+            && (!has(self.spec.git.submodules) || self.spec.git.submodules == oldSelf.spec.git.submodules))))'
         - message: git.branch cannot change once the work is pushed
-          rule: self.spec.?git.?branch == oldSelf.spec.?git.?branch || !(oldSelf.?status.?pushedCommit.hasValue()
-            || oldSelf.?status.?result.?branch.hasValue())
+          rule: '!has(oldSelf.status) || !(has(oldSelf.status.pushedCommit) || (has(oldSelf.status.result)
+            && has(oldSelf.status.result.branch))) || !has(self.spec.git) || !has(oldSelf.spec.git)
+            || (has(self.spec.git.branch) == has(oldSelf.spec.git.branch) && (!has(self.spec.git.branch)
+            || self.spec.git.branch == oldSelf.spec.git.branch))'
         - message: a Task cannot depend on itself
           rule: '!has(self.spec.dependsOn) || !(self.metadata.name in self.spec.dependsOn)'
     selectableFields:
