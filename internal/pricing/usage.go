@@ -41,6 +41,9 @@ func (t Tokens) Add(other Tokens) Tokens {
 // CacheWrite returns the cache writes of both lifetimes.
 func (t Tokens) CacheWrite() int64 { return addCounts(t.CacheWrite5m, t.CacheWrite1h) }
 
+// Prompt returns the tokens that were sent, cached or not.
+func (t Tokens) Prompt() int64 { return t.Total() - clamp(t.Output) }
+
 // Total returns the tokens of all kinds.
 func (t Tokens) Total() int64 {
 	return addCounts(addCounts(t.Input, t.Output), addCounts(t.CacheRead, t.CacheWrite()))
@@ -169,7 +172,7 @@ func parseRow(model string, usage gjson.Result) (row Usage, iterations gjson.Res
 	})
 	// Either the total or its split can fall short. Writes of no stated lifetime have the default one.
 	row.CacheWrite5m = max(row.CacheWrite5m, cacheWrites-row.CacheWrite1h)
-	row.LongPrompt = row.Total()-row.Output > LongPromptTokens
+	row.LongPrompt = row.Prompt() > LongPromptTokens
 	return row, iterations
 }
 

@@ -17,7 +17,7 @@ type conversation struct {
 	brokenStreams int
 	lastBroken    *RequestError
 	// lastAnswer is the latest answer, and unbroken says that no broken stream has followed it.
-	lastAnswer messageID
+	lastAnswer answerID
 	unbroken   bool
 }
 

@@ -159,7 +159,7 @@ func TestLongRunStaysExact(t *testing.T) {
 	const turns = 3 * MaxRememberedIDs
 	var text strings.Builder
 	for i := range turns {
-		text.WriteString(answer(i, fmt.Sprint(i), 1) + answer(i, fmt.Sprint(i), 3) + answer(i, fmt.Sprint(max(0, i-1000)), 3))
+		text.WriteString(answer(i, fmt.Sprint(i), 1) + answer(i, fmt.Sprint(i), 3) + answer(max(0, i-1000), fmt.Sprint(max(0, i-1000)), 3))
 	}
 	session.write(text.String())
 	if got := drain(t, follower); got.Turns != turns || outputOf(got.Usage) != 3*turns {
@@ -167,5 +167,34 @@ func TestLongRunStaysExact(t *testing.T) {
 	}
 	if n := len(follower.summary.finalIDs) + len(follower.summary.older) + len(follower.summary.recent); n > MaxRememberedIDs {
 		t.Errorf("%d ids remembered", n)
+	}
+}
+
+func TestUsageIsSplitAtTheLastMidnight(t *testing.T) {
+	const midnight, day = 14 * 3600, 24 * 3600
+	var manyPages strings.Builder
+	for i := range 10 * ledgerPage {
+		manyPages.WriteString(answer(midnight-3*ledgerPage+i, fmt.Sprint(i), 1))
+	}
+	for name, c := range map[string]struct {
+		run, subagent  string
+		earlier, total int
+	}{
+		"one day":                    {run: answer(1, "a", 1) + answer(midnight-1, "b", 2), total: 3},
+		"two days":                   {run: answer(midnight-1, "a", 1) + answer(midnight, "b", 2), earlier: 1, total: 3},
+		"three days":                 {run: answer(1, "a", 1) + answer(midnight, "b", 2) + answer(midnight+day, "c", 4), earlier: 3, total: 7},
+		"an answer across midnight":  {run: answer(1, "a", 1) + answer(midnight-1, "b", 2) + answer(midnight, "b", 2), earlier: 1, total: 3},
+		"a subagent's, read later":   {run: answer(midnight, "a", 1), subagent: answer(1, "b", 2), earlier: 2, total: 3},
+		"totals count on the latest": {run: answer(1, "a", 1) + answer(midnight, "b", 2) + totals(sonnet, 10), earlier: 1, total: 10},
+		"a long run":                 {run: manyPages.String(), earlier: 3 * ledgerPage, total: 10 * ledgerPage},
+	} {
+		session := newLiveSession(t)
+		follower := session.begin()
+		session.write(c.run)
+		appendFile(t, session.subagentPath("agent-1"), c.subagent)
+		drain(t, follower)
+		if got := drain(t, follower); outputOf(got.EarlierDays) != c.earlier || outputOf(got.Usage) != c.total {
+			t.Errorf("%s: %d of %d tokens on earlier days, want %d of %d", name, outputOf(got.EarlierDays), outputOf(got.Usage), c.earlier, c.total)
+		}
 	}
 }

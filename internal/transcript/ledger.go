@@ -1,71 +1,62 @@
 package transcript
 
 import (
+	"cmp"
 	"slices"
-	"unique"
+	"time"
 
 	"trysail.dev/trysail/internal/pricing"
 )
 
-// entry is one row of a message's usage. It is small because a scan holds one for every message.
+// entry is one answer's usage, and when it was written.
 type entry struct {
-	key    unique.Handle[pricing.Usage]
-	counts [6]uint32
-	// file is the index of the file that a scan counts it in.
-	file int32
-	// turn marks a message's first row.
-	turn bool
+	usage []pricing.Usage
+	at    time.Time
 }
 
-func newEntry(row pricing.Usage, turn bool) entry {
-	e := entry{key: unique.Make(row.Key()), turn: turn}
-	for i, count := range [...]int64{row.Output, row.Input, row.CacheRead, row.CacheWrite5m, row.CacheWrite1h, row.WebSearches} {
-		e.counts[i] = uint32(min(count, pricing.MaxResponseCount))
-	}
-	return e
+// covers reports whether e is at least as complete a count of its answer as other.
+func (e entry) covers(other entry) bool {
+	a, b := total(e.usage, ""), total(other.usage, "")
+	return cmp.Or(cmp.Compare(a.Output, b.Output), cmp.Compare(a.Total(), b.Total()), cmp.Compare(a.WebSearches, b.WebSearches)) >= 0
 }
 
-// covers reports whether e is at least as complete a count of its message as other.
-func (e entry) covers(other entry) bool { return slices.Compare(e.counts[:], other.counts[:]) >= 0 }
+// ledger counts each answer once. An answer spans several records, and early ones may hold placeholder counts.
+type ledger map[answerID]entry
 
-func (e entry) usage() pricing.Usage {
-	row := e.key.Value()
-	row.Output, row.Input, row.CacheRead = int64(e.counts[0]), int64(e.counts[1]), int64(e.counts[2])
-	row.CacheWrite5m, row.CacheWrite1h, row.WebSearches = int64(e.counts[3]), int64(e.counts[4]), int64(e.counts[5])
-	return row
-}
-
-// ledger counts each message once. An answer spans several records, and early ones may hold placeholder counts.
-type ledger map[messageID]entry
-
-// addAnswer files an answer's further rows under the ids that follow its own.
-func (l ledger) addAnswer(message messageID, rows []pricing.Usage) {
-	if len(rows) == 0 {
-		rows = []pricing.Usage{{}}
+func (l ledger) add(id answerID, e entry) {
+	if old, seen := l[id]; seen && !e.covers(old) {
+		e.usage = old.usage
 	}
-	for i, row := range rows {
-		id, e := message+messageID(i), newEntry(row, i == 0)
-		if old, seen := l[id]; !seen || e.covers(old) {
-			l[id] = e
-		}
-	}
+	l[id] = e
 }
 
 // usageSum is a sum of entries.
 type usageSum struct {
 	turns int
 	usage []pricing.Usage
+	// day is the UTC day of the latest entry, and earlierDays is the part of usage from before it.
+	day         time.Time
+	earlierDays []pricing.Usage
 }
 
-func (t *usageSum) add(e entry) {
-	if e.turn {
-		t.turns++
+func (s *usageSum) add(e entry) {
+	switch day := e.at.Truncate(24 * time.Hour); {
+	case day.After(s.day):
+		s.day, s.earlierDays = day, slices.Clone(s.usage)
+	case day.Before(s.day):
+		s.earlierDays = pricing.Sum(s.earlierDays, e.usage...)
 	}
-	t.usage = pricing.Sum(t.usage, e.usage())
+	s.turns++
+	s.usage = pricing.Sum(s.usage, e.usage...)
 }
 
-func (t *usageSum) addAll(l ledger) {
-	for _, e := range l {
-		t.add(e)
+// with returns the sum of s and the ledgers, and leaves s as it is.
+func (s usageSum) with(ledgers ...ledger) usageSum {
+	s.usage, s.earlierDays = slices.Clone(s.usage), slices.Clone(s.earlierDays)
+	for _, l := range ledgers {
+		for _, e := range l {
+			s.add(e)
+		}
 	}
+	return s
 }

@@ -128,18 +128,15 @@ func TestFollowersKeepLittleMemory(t *testing.T) {
 
 func TestForgedRecordsAreBounded(t *testing.T) {
 	rows := slices.Repeat([]pricing.Usage{{Model: strings.Repeat("m", 1000), Tokens: pricing.Tokens{Input: -1, Output: 1 << 60}}}, 2*maxUsageRows)
-	// Each id is the last row of the answer before it. The second answer makes the first's page the older one.
 	var s Summary
-	s.Add(Record{Kind: KindAnswer, Message: 0, Usage: rows})
-	s.Add(Record{Kind: KindAnswer, Message: 1 << 40, Usage: rows})
-	for i := range 100 {
-		s.Add(Record{Kind: KindAnswer, Message: messageID(i * (maxUsageRows - 1)), Usage: rows})
+	for i := range 5 * ledgerPage {
+		s.Add(Record{Kind: KindAnswer, Message: answerID(i), Usage: rows})
 	}
 	for _, kind := range []Kind{KindError, KindRetry, KindFallback, "unknown"} {
 		s.Add(Record{Kind: kind})
 	}
 	got := s.Snapshot(Progress{})
-	if kept := len(s.older) + len(s.recent); kept > 4*ledgerPage || len(got.Usage) != 1 || got.Usage[0].Input != 0 || len(got.Usage[0].Model) > 128 {
+	if kept := len(s.older) * len(s.older[4*ledgerPage].usage); kept != ledgerPage*maxUsageRows || len(got.Usage) != 1 || got.Usage[0].Input != 0 || len(got.Usage[0].Model) > 128 {
 		t.Errorf("kept %d rows, got %+v", kept, got)
 	}
 }

@@ -22,7 +22,7 @@ type Mark struct {
 	// through is the time of the latest record. It stands in for the end of a file that was since rewritten.
 	through time.Time
 	// messages is the latest answers, which Claude Code may write again.
-	messages []messageID
+	messages []answerID
 	totals   []pricing.Usage
 }
 
@@ -78,21 +78,22 @@ func (m *Mark) addFile(root *os.Root, name string, history *reader, limit int64)
 	}
 	defer func() { _ = file.Close() }()
 	end := position{Offset: max(0, info.Size()-limit)}
-	_, err = history.read(file, info.Size(), &end, m.observe)
+	var ids answerIDs
+	_, err = history.read(file, info.Size(), &end, func(r *rawRecord) { m.observe(r, r.turn(&ids)) })
 	m.ends[name] = end
 	return err
 }
 
-func (m *Mark) observe(r *rawRecord) {
+func (m *Mark) observe(r *rawRecord, turn Record) {
 	m.through = moment.Latest(m.through, r.time())
-	switch r.kind() {
+	switch turn.Kind {
 	case KindAnswer:
-		if id := r.messageID(); !slices.Contains(latest(m.messages, 8), id) {
-			m.messages = append(latest(m.messages, MaxRememberedIDs), id)
+		if !slices.Contains(latest(m.messages, maxOpenAnswers), turn.Message) {
+			m.messages = append(latest(m.messages, MaxRememberedIDs), turn.Message)
 		}
 	case KindCostState:
 		m.totals = parseCostState(r).Usage
 	}
 }
 
-func latest(ids []messageID, n int) []messageID { return ids[max(0, len(ids)-n):] }
+func latest[T any](items []T, n int) []T { return items[max(0, len(items)-n):] }

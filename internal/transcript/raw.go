@@ -2,7 +2,6 @@ package transcript
 
 import (
 	"bytes"
-	"hash/fnv"
 	"strings"
 	"time"
 
@@ -17,6 +16,8 @@ type rawRecord struct {
 	typ, subtype, uuid, timestamp         []byte
 	id, model, stopReason, usage, content []byte
 	sidechain, apiError, unmetered        bool
+	// requestRef is Claude Code's own id for the request. Older versions write none.
+	requestRef []byte
 }
 
 func (r *rawRecord) kind() Kind {
@@ -54,18 +55,15 @@ func (r *rawRecord) time() time.Time {
 
 func (r *rawRecord) usageRows() []pricing.Usage { return pricing.ParseUsage(string(r.model), r.usage) }
 
-// messageID is the hash of a message's id. It is the same in every process.
-type messageID uint64
-
-func (r *rawRecord) messageID() messageID {
-	hash := fnv.New64a()
-	for _, identity := range [][]byte{r.id, r.uuid, r.raw} {
-		if len(identity) > 0 {
-			_, _ = hash.Write(identity) // A hash takes every write.
-			break
-		}
+// messageID returns the message's id, or what stands in for a missing one.
+func (r *rawRecord) messageID() []byte {
+	switch {
+	case len(r.id) > 0:
+		return r.id
+	case len(r.uuid) > 0:
+		return r.uuid
 	}
-	return messageID(hash.Sum64())
+	return r.raw
 }
 
 func (r *rawRecord) parse(c *cursor) bool {
@@ -79,6 +77,8 @@ func (r *rawRecord) parse(c *cursor) bool {
 			return c.text(&r.subtype)
 		case "uuid":
 			return c.text(&r.uuid)
+		case "requestRef":
+			return c.text(&r.requestRef)
 		case "timestamp":
 			return c.text(&r.timestamp)
 		case "isSidechain":

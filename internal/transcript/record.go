@@ -39,9 +39,9 @@ type Record struct {
 	// IsPrompt marks a user record that asks the model for something.
 	IsPrompt bool `json:"isPrompt,omitempty"`
 
-	// Message is the same for all blocks of one answer.
-	Message  messageID `json:"message,omitempty,string"`
-	EndsTurn bool      `json:"endsTurn,omitempty"`
+	// Message is the same for all blocks of one answer, and differs between answers whatever their message ids.
+	Message  answerID `json:"message,omitempty,string"`
+	EndsTurn bool     `json:"endsTurn,omitempty"`
 	// Repeated marks an earlier run's answer that Claude Code wrote again.
 	Repeated bool `json:"repeated,omitempty"`
 	// Usage is an answer's, or the totals of a cost state.
@@ -78,12 +78,19 @@ func (e *RequestError) Classify() *failure.Failure {
 	return e.Failure
 }
 
-// turn fills in only what tells whether the conversation ends in an error.
-func (r *rawRecord) turn() Record {
+// endTurn is the stop reason of an answer that asks for nothing more.
+const endTurn = "end_turn"
+
+// turn fills in only the usage, and what tells whether the conversation ends in an error.
+// It must see a file's records in order, with the same ids.
+func (r *rawRecord) turn(ids *answerIDs) Record {
 	record := Record{Kind: r.kind()}
 	switch record.Kind {
+	case KindUser:
+		ids.noteUser()
 	case KindAnswer:
-		record.Message, record.EndsTurn = r.messageID(), string(r.stopReason) == "end_turn"
+		record.Usage = r.usageRows()
+		record.Message, record.EndsTurn = ids.identify(r, record.Usage), string(r.stopReason) == endTurn
 	case KindError:
 		record.At, record.Error = r.time(), parseErrorLine(r)
 	case KindRetry:
@@ -93,14 +100,13 @@ func (r *rawRecord) turn() Record {
 }
 
 // cutDown returns the whole Record. It shares no memory with r.
-func (r *rawRecord) cutDown(inMainFile bool) Record {
-	record := r.turn()
+func (r *rawRecord) cutDown(ids *answerIDs, inMainFile bool) Record {
+	record := r.turn(ids)
 	record.At, record.Subagent = r.time(), !inMainFile || r.sidechain
 	switch record.Kind {
 	case KindUser:
 		record.IsPrompt = isPrompt(r)
 	case KindAnswer:
-		record.Usage = r.usageRows()
 		record.text = clippedCopy(contentText(r.content), 2*MaxAnswerBytes) // With room for a credential that the final cut would split.
 	case KindFallback:
 		model := func(field string) string { return strings.Clone(pricing.ModelName(gjson.GetBytes(r.raw, field).Str)) }

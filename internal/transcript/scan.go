@@ -32,7 +32,7 @@ type Report struct {
 	Usage    []pricing.Usage
 }
 
-// File is one transcript. A message that several files hold counts in the first of them.
+// File is one transcript. An answer that several files hold counts in the first of them.
 type File struct {
 	Path  string
 	Turns int
@@ -71,12 +71,6 @@ type scan struct {
 	next  atomic.Int32
 }
 
-// filedEntry is an entry in one file. Slices of them take half the memory of one ledger for the whole scan.
-type filedEntry struct {
-	id messageID
-	entry
-}
-
 type scannedFile struct {
 	File
 	absolute string
@@ -84,12 +78,11 @@ type scannedFile struct {
 	named bool
 	err   error
 
-	// entries is the file's messages and ownUsage is their usage, wherever they are counted.
-	entries      []filedEntry
-	ownUsage     []pricing.Usage
-	firstMessage messageID
+	// answers is all that the file holds, wherever they are counted.
+	answers      ledger
+	firstMessage answerID
 	costState    costState
-	failureID    messageID
+	failureID    answerID
 }
 
 func findFiles(paths []string) ([]*scannedFile, error) {
@@ -99,7 +92,7 @@ func findFiles(paths []string) ([]*scannedFile, error) {
 		absolute, err := filepath.Abs(path)
 		if err == nil && !seen[absolute] {
 			seen[absolute] = true
-			files = append(files, &scannedFile{File: File{Path: path}, absolute: absolute, named: named})
+			files = append(files, &scannedFile{File: File{Path: path}, absolute: absolute, named: named, answers: ledger{}})
 		}
 		return err
 	}
@@ -137,25 +130,15 @@ func isRegular(path string, entry fs.DirEntry) bool {
 }
 
 func (s *scan) work() {
-	messages := ledger{}
 	for i := s.next.Add(1) - 1; int(i) < len(s.files); i = s.next.Add(1) - 1 {
 		file := s.files[i]
-		clear(messages)
-		if err := file.read(messages, s.zone); file.named || !errors.Is(err, fs.ErrNotExist) {
+		if err := file.read(s.zone); file.named || !errors.Is(err, fs.ErrNotExist) {
 			file.err = err // Claude Code removes old transcripts while it runs.
 		}
-		var ownUsage usageSum
-		file.entries = make([]filedEntry, 0, len(messages))
-		for id, e := range messages {
-			ownUsage.add(e)
-			e.file = i
-			file.entries = append(file.entries, filedEntry{id, e})
-		}
-		file.ownUsage = ownUsage.usage
 	}
 }
 
-func (f *scannedFile) read(messages ledger, zone *time.Location) error {
+func (f *scannedFile) read(zone *time.Location) error {
 	file, err := os.Open(f.Path)
 	if err != nil {
 		return err
@@ -168,19 +151,21 @@ func (f *scannedFile) read(messages ledger, zone *time.Location) error {
 
 	// A subagent's turns decide only in a file that has no others.
 	var turns conversation
+	var ids answerIDs
 	var hasMainTurns, hasRecords bool
 	in := reader{atRest: true, budget: math.MaxInt64}
 	_, err = in.read(file, info.Size(), &position{}, func(r *rawRecord) {
 		hasRecords = true
-		k := r.kind()
-		f.observe(r, k, messages)
+		turn := r.turn(&ids)
+		k := turn.Kind
+		f.observe(r, turn)
 		if !hasMainTurns && !r.sidechain && (k == KindUser || k == KindAnswer || k == KindError) {
 			hasMainTurns, turns = true, conversation{}
 		}
 		if !hasMainTurns || !r.sidechain {
-			turns.add(r.turn())
+			turns.add(turn)
 			if k == KindError {
-				f.failureID = r.messageID()
+				f.failureID = hashOf(r.messageID())
 			}
 		}
 	})
@@ -194,40 +179,37 @@ func (f *scannedFile) read(messages ledger, zone *time.Location) error {
 	return err
 }
 
-func (f *scannedFile) observe(r *rawRecord, k Kind, messages ledger) {
-	switch k {
+func (f *scannedFile) observe(r *rawRecord, turn Record) {
+	switch turn.Kind {
 	case KindAnswer:
-		if len(messages) == 0 {
-			f.firstMessage = r.messageID()
+		if len(f.answers) == 0 {
+			f.firstMessage = turn.Message
 		}
-		messages.addAnswer(r.messageID(), r.usageRows())
+		f.answers.add(turn.Message, entry{usage: turn.Usage})
 	case KindCostState:
 		f.costState = parseCostState(r)
 	}
 }
 
-// countOnce counts each message in the first file that holds it, with the largest usage that any file gives it.
+// ownUsage is the usage of the file's answers, wherever they are counted.
+func (f *scannedFile) ownUsage() []pricing.Usage { return usageSum{}.with(f.answers).usage }
+
+// countOnce counts each answer in the first file that holds it, with the largest usage that any file gives it.
 func (s *scan) countOnce() []usageSum {
-	size := 0
+	uncounted := ledger{}
 	for _, file := range s.files {
-		size += len(file.entries)
-	}
-	all := make([]*filedEntry, 0, size)
-	for _, file := range s.files {
-		for i := range file.entries {
-			all = append(all, &file.entries[i])
+		for id, e := range file.answers {
+			uncounted.add(id, e)
 		}
 	}
-	slices.SortFunc(all, func(a, b *filedEntry) int { return cmp.Or(cmp.Compare(a.id, b.id), cmp.Compare(a.file, b.file)) })
 	sums := make([]usageSum, len(s.files))
-	for len(all) > 0 {
-		first, largest := all[0], all[0].entry
-		for ; len(all) > 0 && all[0].id == first.id; all = all[1:] {
-			if all[0].covers(largest) {
-				largest = all[0].entry
+	for i, file := range s.files {
+		for id := range file.answers {
+			if e, found := uncounted[id]; found {
+				sums[i].add(e)
+				delete(uncounted, id)
 			}
 		}
-		sums[first.file].add(largest)
 	}
 	return sums
 }
@@ -235,7 +217,7 @@ func (s *scan) countOnce() []usageSum {
 func (s *scan) report() Report {
 	sums := s.countOnce()
 	type failureKey struct {
-		id      messageID
+		id      answerID
 		at      time.Time
 		message string
 	}
@@ -262,11 +244,11 @@ func (s *scan) usageWithoutMessages() map[*scannedFile][]pricing.Usage {
 	for _, file := range s.files {
 		if i := strings.LastIndex(file.absolute, filepath.FromSlash("/subagents/")); i >= 0 {
 			session := file.absolute[:i] + extension
-			subagents[session] = pricing.Sum(subagents[session], file.ownUsage...)
+			subagents[session] = pricing.Sum(subagents[session], file.ownUsage()...)
 		}
 	}
 	type lineage struct {
-		firstMessage messageID
+		firstMessage answerID
 		startTime    int64
 	}
 	lineages := map[lineage][]*scannedFile{}
@@ -281,7 +263,7 @@ func (s *scan) usageWithoutMessages() map[*scannedFile][]pricing.Usage {
 		largest := slices.MaxFunc(files, func(a, b *scannedFile) int {
 			return cmp.Compare(total(a.costState.Usage, "").Total(), total(b.costState.Usage, "").Total())
 		})
-		counted := slices.Clone(largest.ownUsage)
+		counted := largest.ownUsage()
 		for _, file := range files {
 			counted = pricing.Sum(counted, subagents[file.absolute]...)
 		}

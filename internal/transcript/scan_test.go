@@ -100,9 +100,10 @@ func FuzzReader(f *testing.F) {
 			t.Error("valid JSON was refused")
 		}
 		var summary Summary
+		var ids answerIDs
 		text := string(data) + "\n" + answer(1, "last", 5)
 		in := reader{budget: MaxReadBytes}
-		_, err := in.read(strings.NewReader(text), int64(len(text)), &position{}, func(r *rawRecord) { summary.Add(r.cutDown(true)) })
+		_, err := in.read(strings.NewReader(text), int64(len(text)), &position{}, func(r *rawRecord) { summary.Add(r.cutDown(&ids, true)) })
 		must(t, err)
 		if got := summary.Snapshot(Progress{}); got.Turns < 1 || outputOf(got.Usage) < 5 || got.Failure != nil || got.Answer != "I am last." {
 			t.Errorf("the input hid the answer after it: %+v", got)

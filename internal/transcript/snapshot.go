@@ -33,8 +33,10 @@ type Snapshot struct {
 	// Answer is the last text that the model wrote in the main transcript: redacted, printable and clipped.
 	// It is empty if the records came through JSON.
 	Answer string
-	// Usage is this run's: each new message once, or the rise in Claude Code's own totals where that is larger.
+	// Usage is this run's: each new answer once, or the rise in Claude Code's own totals where that is larger.
 	Usage []pricing.Usage
+	// EarlierDays is the part of Usage that was answered on UTC days before that of LastAnswerAt.
+	EarlierDays []pricing.Usage
 
 	FirstAnswerAt, LastAnswerAt time.Time
 	// LastErrorAt is the time of the last error line or retry notice, subagents' included.

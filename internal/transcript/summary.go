@@ -1,6 +1,7 @@
 package transcript
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -11,13 +12,13 @@ import (
 )
 
 const (
-	// MaxRememberedIDs is how many message ids a Summary remembers, to count none twice.
+	// MaxRememberedIDs is how many answers a Summary remembers, to count none twice.
 	MaxRememberedIDs = 4096
 	// MaxModels is how many models a run's usage tells apart. Further ones are summed as "other".
 	MaxModels = 16
 
 	// ledgerPage is how many messages can follow one before its usage is taken as final.
-	ledgerPage = 100
+	ledgerPage = 64
 	// maxUsageRows is how many rows of one record are counted. No real record has more.
 	maxUsageRows = 64
 )
@@ -31,7 +32,7 @@ type Summary struct {
 	// Messages move from recent to older to final, after which only their ids are kept.
 	recent, older ledger
 	final         usageSum
-	finalIDs      []messageID
+	finalIDs      []answerID
 	models        []string
 	costState     costState
 
@@ -79,17 +80,14 @@ func (s *Summary) count(answer Record) {
 	} else if _, isRecent := s.recent[answer.Message]; !isRecent && slices.Contains(s.finalIDs, answer.Message) {
 		return
 	}
-	// Only forged ids can fill a page this far: each naming the last row of the answer before it.
-	if len(page) >= ledgerPage+2*maxUsageRows {
-		return
-	}
-	page.addAnswer(answer.Message, s.boundModels(boundRows(answer.Usage)))
+	s.lastAnswerAt = moment.Latest(s.lastAnswerAt, answer.At)
+	at := moment.Latest(page[answer.Message].at, cmp.Or(answer.At, s.lastAnswerAt))
+	page.add(answer.Message, entry{usage: s.boundModels(boundRows(answer.Usage)), at: at})
 	if len(s.recent) >= ledgerPage {
-		s.final.addAll(s.older)
+		s.final = s.final.with(s.older)
 		s.finalIDs = append(latest(s.finalIDs, MaxRememberedIDs/2), slices.Sorted(maps.Keys(s.older))...)
 		s.older, s.recent = s.recent, nil
 	}
-	s.lastAnswerAt = moment.Latest(s.lastAnswerAt, answer.At)
 	if s.firstAnswerAt.IsZero() || !answer.At.IsZero() && answer.At.Before(s.firstAnswerAt) {
 		s.firstAnswerAt = answer.At
 	}
@@ -107,8 +105,9 @@ func boundRows(rows []pricing.Usage) []pricing.Usage {
 
 func (s *Summary) boundModels(rows []pricing.Usage) []pricing.Usage {
 	for i, row := range rows {
-		switch {
-		case slices.Contains(s.models, row.Model):
+		switch known := slices.Index(s.models, row.Model); {
+		case known >= 0:
+			rows[i].Model = s.models[known]
 		case len(s.models) < MaxModels:
 			s.models = append(s.models, row.Model)
 		default:
@@ -120,9 +119,7 @@ func (s *Summary) boundModels(rows []pricing.Usage) []pricing.Usage {
 
 // Snapshot is the run's state, once the records up to progress have been added.
 func (s *Summary) Snapshot(progress Progress) Snapshot {
-	sum := usageSum{turns: s.final.turns, usage: slices.Clone(s.final.usage)}
-	sum.addAll(s.older)
-	sum.addAll(s.recent)
+	sum := s.final.with(s.older, s.recent)
 	rise := costState{Usage: s.costState.excessOver(s.history.Totals)}
 	snapshot := Snapshot{
 		Progress:       progress,
@@ -130,6 +127,7 @@ func (s *Summary) Snapshot(progress Progress) Snapshot {
 		EverAnswered:   sum.turns > 0 || s.history.Answered,
 		Answer:         safetext.BlockExcerpt(s.answer, MaxAnswerBytes),
 		Usage:          pricing.Sum(sum.usage, rise.excessOver(sum.usage)...),
+		EarlierDays:    sum.earlierDays,
 		FirstAnswerAt:  s.firstAnswerAt,
 		LastAnswerAt:   s.lastAnswerAt,
 		LastErrorAt:    s.lastErrorAt,

@@ -32,6 +32,7 @@ type Tail struct {
 
 type followedFile struct {
 	position
+	ids answerIDs
 	// readAt is the state in which the file was last read to its end.
 	readAt stamp
 	// rewritten says that the file no longer ends where the mark says, so it is read from its start.
@@ -134,7 +135,7 @@ func (t *Tail) readFile(root *os.Root, name string, isMain bool, in *reader, sin
 		return 0, false, errRewritten
 	}
 	done, err = in.read(file, info.Size(), &followed.position, func(raw *rawRecord) {
-		record := raw.cutDown(isMain)
+		record := raw.cutDown(&followed.ids, isMain)
 		record.Repeated = record.Kind == KindAnswer && slices.Contains(t.mark.messages, record.Message)
 		if !followed.rewritten || record.Kind == KindCostState || record.At.After(t.mark.through) {
 			sink.Add(record)
