@@ -4,170 +4,175 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"trysail.dev/trysail/internal/handoff"
-	"trysail.dev/trysail/internal/pricing"
-	"trysail.dev/trysail/internal/transcript"
 )
 
-// claudeRun is one start of Claude Code.
+// claudeRun is one start of Claude Code, for one turn of the model.
 type claudeRun struct {
 	*pod
 	opening  opening
+	turn     turnState
 	stream   stream
+	liveness liveness
 	guard    guard
-	follower *transcript.Follower
-	snapshot transcript.Snapshot
+	// startBytes is the size of the transcript before the turn.
+	startBytes int64
+	// probedTurns is how many answers there had been when the transcript was last known to be writable.
+	probedTurns int
 }
 
-func (p *pod) runClaude(ctx context.Context, prompt string) handoff.Outcome {
-	r := &claudeRun{pod: p, stream: stream{log: p.log, feed: p.feed}}
-	claude, err := r.begin(prompt)
-	if err != nil {
-		return ended(handoff.Crashed, err)
+// runClaude gives the model a turn: on the Task's prompt, or on the feedback and follow-ups that it has not been sent.
+// It may be called again, and the outcome's turns and usage are then those of all calls.
+func (p *pod) runClaude(ctx context.Context, prompt, feedback string) handoff.Outcome {
+	r := &claudeRun{pod: p, turn: p.volume.readTurn()}
+	if err := r.open(prompt, feedback); err != nil {
+		return r.withProgress(ended(handoff.Crashed, err))
 	}
+	if refused := r.refusal(ctx); refused != nil {
+		return r.withProgress(*refused)
+	}
+	outcome, err := r.run(ctx)
+	if err != nil {
+		outcome = ended(handoff.Crashed, err)
+	}
+	return r.withProgress(outcome)
+}
+
+func (r *claudeRun) open(prompt, feedback string) (err error) {
+	if r.opening, err = r.openSession(prompt, feedback, r.turn); err != nil {
+		return fmt.Errorf("reading the session's transcript: %w", err)
+	}
+	if r.tally == nil {
+		if r.tally, err = r.beginTally(r.opening); err != nil {
+			return err
+		}
+	}
+	r.tally.poll() // For a run that cannot start, this tells whether earlier ones were answered.
+	r.startBytes, r.probedTurns = r.tally.transcript.Bytes, r.tally.meter.turns
+	return nil
+}
+
+// refusal is the outcome of a turn that may not begin, or nil.
+func (r *claudeRun) refusal(ctx context.Context) *handoff.Outcome {
+	if spent := nothingLeft(r.limitsLeft(), time.Now()); spent != nil || r.tally.meter.turns > 0 {
+		return spent
+	}
+	return r.validateSettings(ctx)
+}
+
+func (r *claudeRun) limitsLeft() handoff.Limits { return r.tally.deductFrom(r.spec.Limits) }
+
+func (r *claudeRun) run(ctx context.Context) (handoff.Outcome, error) {
+	r.stream = stream{log: r.log, feed: r.feed, meter: &r.tally.meter, calls: map[string]string{}, progress: progress{
+		running: map[string]bool{}, lostSubagent: r.turn.Unfinished == subagentCutOff,
+	}}
+	if r.opening.followsUp {
+		r.turn.DeniedTools = nil
+	}
+	claude, err := r.program()
+	if err := cmp.Or(err, r.noteUnfinished(turnInterrupted)); err != nil {
+		return handoff.Outcome{}, err
+	}
+	r.liveness = newLiveness(claude.env, r.spec.Claude.SessionID)
+	r.guard = guard{limits: r.spec.Limits, prices: r.tally.prices, grewAt: time.Now()}
 	verb := "starting"
 	if r.opening.resume {
 		verb = "resuming"
 	}
-	p.log.printf("%s session %s with %s", verb, p.spec.Claude.SessionID, p.spec.Claude.Models[0])
+	r.log.printf("%s session %s with %s", verb, r.spec.Claude.SessionID, r.spec.Claude.Models[0])
 	exit, err := claude.supervise(ctx)
+	if err != nil {
+		return handoff.Outcome{}, err
+	}
 	// A flood of lines must not hold up the outcome.
 	for more, until := true, time.Now().Add(termGrace); more && time.Now().Before(until); {
-		more = r.poll()
+		more = r.tally.poll()
 	}
-	if err != nil {
-		return r.withProgress(ended(handoff.Crashed, err))
-	}
-	return r.withProgress(outcomeOf(exit, &r.stream, r.snapshot))
+	return r.conclude(exit), nil
 }
 
-func (r *claudeRun) begin(prompt string) (program, error) {
-	prices, err := pricing.Load([]byte(r.spec.Prices))
-	if err != nil {
-		return program{}, err
+func (r *claudeRun) read(line string) {
+	if !strings.HasPrefix(line, "{") {
+		r.log.printf("| %s", line) // A launcher's own.
+		return
 	}
-	session := transcript.Session{Dir: mounted(handoff.ConfigDir), ID: r.spec.Claude.SessionID}
-	if r.opening, err = openSession(session.ID, prompt); err != nil {
-		return program{}, fmt.Errorf("looking for the session's transcript: %w", err)
-	}
-	mark, err := session.Begin()
-	if err != nil {
-		return program{}, err
-	}
-	r.follower = mark.Follow()
-	r.feed.Begin(mark)
-	r.poll() // For a run that cannot start, this tells whether earlier ones were answered.
-	r.guard = guard{limits: r.spec.Limits, prices: prices, grewAt: time.Now()}
-
-	env := r.env.With(controls(r.spec.Claude))
-	// With either of these Claude Code keeps no transcript.
-	delete(env, "CLAUDE_CODE_SKIP_PROMPT_HISTORY")
-	delete(env, "CLAUDE_CODE_CHILD_SESSION")
-	if os.Geteuid() == 0 {
-		env["IS_SANDBOX"] = "1" // Or root may not bypass permissions.
-	}
-	settings, err := r.writeSettings(env, controls(r.spec.Claude))
-	if err != nil {
-		return program{}, fmt.Errorf("writing Claude Code's settings: %w", err)
-	}
-	files, err := r.fileArguments()
-	return program{
-		argv: slices.Concat(r.launcher(), r.arguments(), []string{"--settings", settings}, files),
-		dir:  r.volume.checkout(), env: env, stdin: r.opening.prompt,
-		stdout: r.stream.read, stderr: r.stream.readError, check: r.check,
-	}, err
-}
-
-func (r *claudeRun) launcher() []string {
-	if len(r.spec.Command) > 0 {
-		return r.spec.Command
-	}
-	return []string{"claude"}
-}
-
-func (r *claudeRun) arguments() []string {
-	claude := r.spec.Claude
-	args := []string{"-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages", "--model", claude.Models[0]}
-	if r.opening.resume {
-		args = append(args, "--resume", claude.SessionID)
-	} else {
-		args = append(args, "--session-id", claude.SessionID)
-	}
-	if r.opening.resume && r.env["CLAUDE_CODE_OAUTH_TOKEN"] != "" {
-		// The session may have begun on another Provider.
-		args = append(args, "--allow-account-switch")
-	}
-	// Users' text is joined to its flag, so that it is never read as another flag.
-	add := func(flag string, values ...string) {
-		for _, value := range values {
-			if value != "" {
-				args = append(args, flag+"="+value)
-			}
+	event, now := gjson.Parse(line), time.Now()
+	r.liveness.read(event, now)
+	r.stream.read(event, now)
+	for _, tool := range r.stream.takeDenied() {
+		if r.turn.deny(tool) {
+			_ = r.noteUnfinished(turnInterrupted) // A volume that takes no note ends the run at the next check.
 		}
 	}
-	add("--fallback-model", strings.Join(claude.Models[1:], ","))
-	add("--permission-mode", claude.PermissionMode)
-	add("--allowedTools", claude.AllowedTools...)
-	add("--disallowedTools", claude.DisallowedTools...)
-	if turns := r.spec.Limits.Turns; turns != nil {
-		add("--max-turns", fmt.Sprint(*turns))
-	}
-	return args
-}
-
-// fileArguments passes long text by file, out of reach of the limit on an argument and of the model's pkill -f.
-func (r *claudeRun) fileArguments() ([]string, error) {
-	files := [][2]string{{"append-system-prompt-file", r.spec.Claude.AppendSystemPrompt}}
-	if servers := r.spec.Claude.MCPServers; len(servers) > 0 {
-		files = append(files, [2]string{"mcp-config", `{"mcpServers":` + string(servers) + `}`})
-	}
-	var args []string
-	for _, file := range files {
-		flag, content := file[0], file[1]
-		if content == "" {
-			continue
-		}
-		path := filepath.Join(r.temp, flag)
-		if err := os.WriteFile(path, []byte(content), 0o400); err != nil {
-			return nil, err
-		}
-		args = append(args, "--"+flag+"="+path)
-	}
-	return args, nil
-}
-
-// poll reads on in the transcript, and reports whether there is more. While the transcript
-// cannot be read the last snapshot stands, so the stall limit still ends the run.
-func (r *claudeRun) poll() (more bool) {
-	snapshot, err := r.follower.Poll()
-	if err != nil {
-		return false
-	}
-	r.snapshot = snapshot
-	return snapshot.More
 }
 
 func (r *claudeRun) check(now time.Time) *handoff.Outcome {
-	r.poll()
-	return r.guard.check(now, r.snapshot, r.stream.result)
+	r.tally.poll()
+	s := r.tally.snapshot()
+	waiting := r.stream.request.SentAt.IsZero() && standingFailure(s) == nil
+	if outcome := r.guard.check(now, s, activity{
+		result: r.stream.result, concluding: r.stream.progress.isConcluding(), aliveAt: r.liveness.lastSign(now, waiting),
+	}); outcome != nil {
+		return outcome
+	}
+	if r.probedTurns == r.tally.meter.turns {
+		return nil
+	}
+	r.probedTurns = r.tally.meter.turns
+	return r.unwritable()
 }
 
-// withProgress adds what the run achieved, however it ended.
-func (r *claudeRun) withProgress(outcome handoff.Outcome) handoff.Outcome {
-	s := r.snapshot
-	outcome.Resumed = r.opening.resume
-	outcome.Blank = !s.EverAnswered && !s.More && !r.stream.answered && !r.opening.inherited
-	outcome.Turns, outcome.LastAnswerAt, outcome.Usage = int32(s.Turns), s.LastAnswerAt, s.Usage
-	outcome.Allowance = r.stream.allowance
-	if s.Fallback != nil {
-		outcome.FellBackTo = s.Fallback.To
+// unwritable ends a run whose transcript cannot be written. Claude Code itself would go on, and leave nothing to resume.
+func (r *claudeRun) unwritable() *handoff.Outcome {
+	if err := probeTranscript(r.spec.Claude.SessionID); err != nil {
+		return new(ended(handoff.Crashed, fmt.Errorf("the transcript cannot be written: %w", err)))
 	}
+	return nil
+}
+
+// conclude says how the turn ended, and notes that for the next.
+func (r *claudeRun) conclude(exit exit) handoff.Outcome {
+	s := r.tally.snapshot()
+	outcome, cause := outcomeOf(exit, &r.stream, s)
+	if outcome.End == handoff.Succeeded && s.Bytes == r.startBytes {
+		outcome = handoff.Outcome{End: handoff.NoResult, Message: "the transcript holds no answer from the model"}
+	}
+	if outcome.End == handoff.Succeeded || outcome.End == handoff.NoResult {
+		outcome = *cmp.Or(r.unwritable(), &outcome)
+	}
+	var err error
+	if outcome.End == handoff.Succeeded {
+		r.turn.Finished, r.turn.Unfinished = r.turn.Finished+1, ""
+		err = r.volume.writeTurn(r.turn)
+	} else {
+		err = r.noteUnfinished(cmp.Or(cause, turnInterrupted))
+	}
+	if err != nil {
+		r.log.printf("noting the end of the turn for later runs: %v", err)
+	}
+	return outcome
+}
+
+func (r *claudeRun) noteUnfinished(cause unfinished) error {
+	if r.turn.Unfinished = cause; r.stream.progress.missesSubagent() {
+		r.turn.Unfinished = subagentCutOff
+	}
+	return r.volume.writeTurn(r.turn)
+}
+
+// withProgress adds what the run has achieved, however the turn ended.
+func (r *claudeRun) withProgress(outcome handoff.Outcome) handoff.Outcome {
+	if r.tally == nil {
+		return outcome
+	}
+	r.tally.allowance = cmp.Or(r.stream.allowance, r.tally.allowance)
+	r.tally.addTo(&outcome)
+	outcome.DeniedTools = r.turn.DeniedTools
 	// The run that opens a pull request may not be the one that finishes.
 	outcome.PullRequestURL = cmp.Or(r.stream.pullRequest, r.volume.read(pullRequestNote))
 	if r.stream.pullRequest != "" {
@@ -175,8 +180,8 @@ func (r *claudeRun) withProgress(outcome handoff.Outcome) handoff.Outcome {
 			r.log.printf("noting the pull request for later runs: %v", err)
 		}
 	}
-	if s.Turns > 0 {
-		r.log.printf("turns: %d, counted against budgets: $%s", s.Turns, r.guard.spent(s))
+	if outcome.Turns > 0 {
+		r.log.printf("turns: %d, counted against budgets: $%s", outcome.Turns, charge(r.tally.prices, outcome.Usage))
 	}
 	return outcome
 }

@@ -26,7 +26,7 @@ func (p *pod) startFeed() *feedserver.Server {
 func requestAfter(request feed.Request, event gjson.Result, now time.Time) feed.Request {
 	switch kind, subtype := event.Get("type").Str, event.Get("subtype").Str; {
 	case event.Get("parent_tool_use_id").Str != "":
-	case kind == "system" && subtype == "status" && event.Get("status").Str == "requesting":
+	case isRequest(event):
 		return feed.Request{SentAt: now}
 	case kind == "system" && subtype == "api_retry":
 		// The next attempt is not announced again.

@@ -31,21 +31,37 @@ type guard struct {
 
 	bytes  int64
 	grewAt time.Time
+	// reachedAt is when the run was first seen past a limit.
+	reachedAt time.Time
 	// limitedSince is when the present subscription limit was first seen.
 	limitedSince time.Time
 	// excusedUntil is when the last subscription limit ended, or will. Waiting before then does not count.
 	excusedUntil time.Time
 }
 
-func (g *guard) check(now time.Time, s transcript.Snapshot, last *result) *handoff.Outcome {
+// activity is what a guard knows from outside the transcript.
+type activity struct {
+	result *result
+	// concluding says that the model's latest answer may be its last.
+	concluding bool
+	// aliveAt is the latest sign of life.
+	aliveAt time.Time
+}
+
+func (g *guard) check(now time.Time, s transcript.Snapshot, live activity) *handoff.Outcome {
 	if s.Bytes != g.bytes {
 		g.bytes, g.grewAt = s.Bytes, now
 	}
 	g.excuse(now, s)
-	if last.isSuccess() && now.Sub(last.at) < exitGrace {
-		return nil
+	if live.result.isMaxTurns() || live.result.isReportRejected() {
+		return new(maxTurnsReached) // Claude Code has given up, but a launcher may not let it exit. The result decides.
 	}
-	return cmp.Or(pastDeadline(g.limits, now), g.overspent(s, last), g.looping(now, s), g.stalled(now, s))
+	if reached := cmp.Or(pastDeadline(g.limits, now), g.overspent(s)); reached != nil {
+		if g.reachedAt = cmp.Or(g.reachedAt, now); !live.concluding || now.Sub(g.reachedAt) >= exitGrace {
+			return reached
+		}
+	}
+	return cmp.Or(g.looping(now, s), g.stalled(now, s, live.aliveAt))
 }
 
 func (g *guard) excuse(now time.Time, s transcript.Snapshot) {
@@ -59,19 +75,12 @@ func (g *guard) excuse(now time.Time, s transcript.Snapshot) {
 	g.excusedUntil = moment.Earliest(reset, g.limitedSince.Add(maxResetWait))
 }
 
-func (g *guard) spent(s transcript.Snapshot) (total pricing.USD) {
-	for _, usage := range s.Usage {
-		total = total.Add(g.prices.Charge(usage))
-	}
-	return total
-}
-
-func (g *guard) overspent(s transcript.Snapshot, last *result) *handoff.Outcome {
+func (g *guard) overspent(s transcript.Snapshot) *handoff.Outcome {
 	switch {
-	case g.limits.Spend != nil && g.spent(s) >= *g.limits.Spend:
+	case g.limits.Spend != nil && charge(g.prices, s.Usage) >= *g.limits.Spend:
 		return new(budgetReached)
 	// Claude Code stops by itself after the last turn's tools, but does not count its subagents' turns.
-	case last.isMaxTurns(), g.limits.Turns != nil && s.Turns > int(*g.limits.Turns):
+	case g.limits.Turns != nil && s.Turns > int(*g.limits.Turns):
 		return new(maxTurnsReached)
 	}
 	return nil
@@ -89,14 +98,14 @@ func (g *guard) looping(now time.Time, s transcript.Snapshot) *handoff.Outcome {
 	return nil
 }
 
-func (g *guard) stalled(now time.Time, s transcript.Snapshot) *handoff.Outcome {
-	if g.limits.Stall == 0 || now.Sub(moment.Latest(g.grewAt, g.excusedUntil)) < g.limits.Stall {
+func (g *guard) stalled(now time.Time, s transcript.Snapshot, aliveAt time.Time) *handoff.Outcome {
+	if g.limits.Stall == 0 || now.Sub(moment.Latest(moment.Latest(g.grewAt, aliveAt), g.excusedUntil)) < g.limits.Stall {
 		return nil
 	}
 	if cause := standingFailure(s); cause != nil {
 		return new(failed(*cause, fmt.Sprintf("idle for %s", g.limits.Stall)))
 	}
-	return &handoff.Outcome{End: handoff.Stalled, Message: fmt.Sprintf("the transcript did not grow for %s", g.limits.Stall)}
+	return &handoff.Outcome{End: handoff.Stalled, Message: fmt.Sprintf("there was no sign of life for %s", g.limits.Stall)}
 }
 
 // standingFailure is the error that the transcript ends in, final or still being retried.

@@ -30,7 +30,7 @@ func TestWhenTheGuardEndsARun(t *testing.T) {
 	}
 	cases := map[string]struct {
 		snapshot timeline
-		last     *result
+		live     activity
 		after    time.Duration
 		end      handoff.End
 	}{
@@ -59,7 +59,8 @@ func TestWhenTheGuardEndsARun(t *testing.T) {
 		"just within budget":         {snapshot: costing("claude-sonnet-4-6", 999_999), after: 20 * minute, end: handoff.Stalled},
 		"the budget":                 {snapshot: costing("claude-sonnet-4-6", 1_000_000), end: handoff.BudgetReached},
 		"an unpriced model":          {snapshot: costing("unknown", 999_999), end: handoff.BudgetReached},
-		"a final answer may go over": {snapshot: costing("unknown", 999_999), last: &result{at: start, subtype: "success"}, after: minute, end: handoff.BudgetReached},
+		"a final answer may go over": {snapshot: costing("unknown", 999_999), live: activity{concluding: true}, after: minute, end: handoff.BudgetReached},
+		"a sign of life":             {snapshot: still(transcript.Snapshot{}), live: activity{aliveAt: at(22 * minute)}, after: 42 * minute, end: handoff.Stalled},
 		"subagents' turns":           {snapshot: still(transcript.Snapshot{Turns: 11}), end: handoff.MaxTurnsReached},
 	}
 	for name, c := range cases {
@@ -69,7 +70,7 @@ func TestWhenTheGuardEndsARun(t *testing.T) {
 			}}
 			after, end := never, handoff.End("")
 			for elapsed := time.Duration(0); elapsed < 2*maxResetWait && after == never; elapsed += minute {
-				if outcome := g.check(at(elapsed), c.snapshot(elapsed), c.last); outcome != nil {
+				if outcome := g.check(at(elapsed), c.snapshot(elapsed), c.live); outcome != nil {
 					after, end = elapsed, outcome.End
 				}
 			}

@@ -64,6 +64,7 @@ func (l *logger) printf(format string, args ...any) {
 
 // conclude takes the pod's credentials out of the outcome, and logs it.
 func (l *logger) conclude(outcome *handoff.Outcome) {
+	outcome.Title = l.redact(outcome.Title)
 	outcome.Message, outcome.Answer = l.redact(outcome.Message), l.redact(outcome.Answer)
 	if outcome.Failure != nil {
 		outcome.Failure.Message = l.redact(outcome.Failure.Message)

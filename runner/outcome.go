@@ -9,13 +9,29 @@ import (
 	"trysail.dev/trysail/internal/transcript"
 )
 
-// outcomeOf says how a run of Claude Code ended. Success needs three things to agree:
-// the exit code, the result on standard output, and an answer in the transcript.
-func outcomeOf(exit exit, output *stream, s transcript.Snapshot) handoff.Outcome {
+// outcomeOf says how a turn ended and, if Claude Code ended it before the model had finished, why.
+func outcomeOf(exit exit, output *stream, s transcript.Snapshot) (handoff.Outcome, unfinished) {
+	last := output.result
+	// Claude Code fails a turn for want of a report, which the model need not give.
+	if s.Failure != nil || !(exit.isClean() && last.isSuccess() || last.isMaxTurns() || last.isReportRejected()) {
+		return failureOf(exit, output, s), ""
+	}
+	switch cause := output.progress.unfinished(last); {
+	case cause == "":
+		report := output.progress.finalReport()
+		return handoff.Outcome{End: handoff.Succeeded, Reported: report.outcome, Title: report.title, Answer: report.summary}, ""
+	case last.isMaxTurns():
+		outcome := maxTurnsReached
+		outcome.Killed = exit.stopped != nil
+		return outcome, ""
+	default:
+		return handoff.Outcome{End: handoff.NoResult, Message: cause.message()}, cause
+	}
+}
+
+func failureOf(exit exit, output *stream, s transcript.Snapshot) handoff.Outcome {
 	last := output.result
 	switch {
-	case exit.isClean() && last.isSuccess() && s.Failure == nil && s.Turns > 0:
-		return handoff.Outcome{End: handoff.Succeeded, Answer: cmp.Or(last.text, s.Answer)}
 	case exit.stopped != nil:
 		outcome := *exit.stopped
 		if outcome.End == handoff.Terminated && s.Failure != nil {
@@ -25,8 +41,6 @@ func outcomeOf(exit exit, output *stream, s transcript.Snapshot) handoff.Outcome
 		return outcome
 	case s.Failure != nil:
 		return failed(*s.Failure, "")
-	case last.isMaxTurns():
-		return maxTurnsReached
 	case last != nil && last.isError && last.httpStatus != 0:
 		// The transcript lacks the error, as on a full volume.
 		return failed(failure.Classify(failure.Evidence{At: last.at, Status: last.httpStatus, Text: last.text}), "")
@@ -37,9 +51,6 @@ func outcomeOf(exit exit, output *stream, s transcript.Snapshot) handoff.Outcome
 	}
 	if !exit.isClean() {
 		return handoff.Outcome{End: handoff.Crashed, Message: withCause(fmt.Sprintf("Claude Code %s", exit), cause)}
-	}
-	if last.isSuccess() {
-		return handoff.Outcome{End: handoff.NoResult, Message: withCause("the transcript holds no answer from the model", cmp.Or(cause, last.text))}
 	}
 	return handoff.Outcome{End: handoff.NoResult, Message: withCause("Claude Code exited without a result", cause)}
 }

@@ -33,6 +33,8 @@ type program struct {
 	dir   string
 	env   environ.Env
 	stdin string
+	// key, if any, can be read once from keyDescriptor.
+	key string
 
 	// stdout and stderr get each line. They and check are all called from one goroutine.
 	stdout, stderr func(line string)
@@ -109,6 +111,14 @@ func (p program) start() (*process, error) {
 	if err := errors.Join(inErr, outErr, errErr); err != nil {
 		return nil, err
 	}
+	if p.key != "" {
+		pipe, err := pipeOf(p.key)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = pipe.Close() }()
+		cmd.ExtraFiles = append(make([]*os.File, keyDescriptor-3), pipe) // They are numbered from 3.
+	}
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -127,6 +137,19 @@ func (p program) start() (*process, error) {
 		close(output)
 	}()
 	return child, nil
+}
+
+// pipeOf returns a pipe that yields text.
+func pipeOf(text string) (*os.File, error) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		_, _ = io.WriteString(writer, text) // A program need not read it.
+		_ = writer.Close()
+	}()
+	return reader, nil
 }
 
 // reapUntil collects every child that ends, for process 1 inherits all orphans, until pid is one of them.

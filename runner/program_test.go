@@ -32,7 +32,7 @@ func TestHowAProgramEnds(t *testing.T) {
 		"setup fails on its first line":     {handoff.Spec{Command: bash("true"), Setup: "ls /nowhere\ntrue"}, handoff.SetupFailed, "/nowhere"},
 		"the checkout is missing":           {handoff.Spec{Claude: claude, Git: handoff.Git{URL: "https://example.org/a"}}, handoff.CheckoutFailed, "no checkout"},
 		"Claude Code only exits 0":          {handoff.Spec{Claude: claude, Command: bash("true")}, handoff.NoResult, "without a result"},
-		"a result without a transcript":     {handoff.Spec{Claude: claude, Command: bash(claimsSuccess)}, handoff.NoResult, "no answer"},
+		"a result without a transcript":     {handoff.Spec{Claude: claude, Command: bash(claimsSuccess)}, handoff.NoResult, "last answer was empty"},
 		"Claude Code is killed":             {handoff.Spec{Claude: claude, Command: bash("kill -9 $$")}, handoff.Crashed, "signal 9"},
 		"an error that only stdout reports": {handoff.Spec{Claude: claude, Command: bash(`echo '{"type":"result","is_error":true,"api_error_status":503}'; exit 1`)}, handoff.ProviderError, "Unavailable"},
 	}

@@ -66,14 +66,20 @@ var steps = map[string]step{
 
 // pod is what every step has to work with.
 type pod struct {
-	spec   *handoff.Spec
-	env    environ.Env
-	log    *logger
-	volume volume
+	spec *handoff.Spec
+	env  environ.Env
+	// keys are the provider's, which env lacks unless another program than Claude Code is to work.
+	keys environ.Env
+	// credentials are all that the run holds, which no commit may contain.
+	credentials environ.Env
+	log         *logger
+	volume      volume
 	// temp is this step's own scratch directory.
 	temp string
 	// feed is set while the model works.
 	feed *feedserver.Server
+	// tally is set once Claude Code has had a turn.
+	tally *tally
 }
 
 func perform(ctx context.Context, step step) (outcome handoff.Outcome) {
@@ -106,6 +112,12 @@ func (p *pod) prepare() error {
 	}
 	if p.temp, err = os.MkdirTemp(mounted(handoff.TempDir), "trysail"); err != nil {
 		return err
+	}
+	p.credentials = p.findCredentials()
+	if isOtherProgram := p.spec.Claude == nil && len(p.spec.Command) > 0; !isOtherProgram {
+		if err := p.takeKeys(); err != nil {
+			return err
+		}
 	}
 	p.useProxy()
 	return p.trustAuthorities()

@@ -1,7 +1,7 @@
 package runner
 
 import (
-	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,47 +9,108 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/tidwall/gjson"
+	"strings"
 
 	"trysail.dev/trysail/internal/handoff"
-	"trysail.dev/trysail/internal/transcript"
 )
 
-const (
-	continuePrompt = "This session was interrupted. Continue the task from where it stopped, and do not repeat steps that are done."
-	takeOverNote   = "\n\nAn earlier session began this task in this directory and could not be resumed. " +
-		"Look at what it left before you start, and do not repeat steps that are done.\n"
-)
-
-// opening is how a run takes up its session.
+// opening is how a turn takes up its session.
 type opening struct {
 	resume bool
 	prompt string
 	// inherited says that another session has been on the volume.
 	inherited bool
+	// followsUp says that the prompt has a follow-up.
+	followsUp bool
 }
 
-// openSession decides between a new session and a resumed one.
-func openSession(id, prompt string) (opening, error) {
-	own := transcripts(id)
-	inherited := len(transcripts("*")) > len(own)
-	for _, path := range own {
-		switch stored, err := holdsPrompt(path); {
+// openSession decides between a new session and a resumed one, and tells the model what it has not been told.
+func (p *pod) openSession(prompt, feedback string, turn turnState) (opening, error) {
+	past, err := mendTranscript(p.spec.Claude.SessionID)
+	if err != nil {
+		return opening{}, err
+	}
+	o := opening{resume: past.resumable, inherited: len(transcripts("*")) > len(transcripts(p.spec.Claude.SessionID))}
+	var news []string
+	if sent := feedbackMessage(feedback, turn.Finished); feedback != "" && !past.has(sent.id) {
+		news = append(news, sent.String())
+	}
+	for _, followUp := range p.unsentFollowUps(past) {
+		news, o.followsUp = append(news, followUp.String()), true
+	}
+
+	var parts []string
+	switch {
+	case !o.resume && p.spec.Git.Pushed != "":
+		parts = []string{prompt, pushedNote}
+	case !o.resume && o.inherited:
+		parts = []string{prompt, takeOverNote}
+	case !o.resume:
+		parts = []string{prompt}
+	case !past.has(taskMessageID):
+		parts = []string{taskMessage(prompt).String(), continuePrompt}
+	case turn.Unfinished != "" || len(news) == 0:
+		parts = []string{turn.Unfinished.explanation() + " " + continuePrompt}
+	}
+	o.prompt = strings.Join(append(parts, news...), "\n\n")
+	return o, nil
+}
+
+func (p *pod) unsentFollowUps(past *history) (unsent []message) {
+	for _, followUp := range p.spec.FollowUps {
+		if m := followUpMessage(followUp); !past.has(m.id) {
+			unsent = append(unsent, m)
+		}
+	}
+	return unsent
+}
+
+// hasUnsentFollowUp reports whether the model's next turn will bring it a follow-up.
+func (p *pod) hasUnsentFollowUp() bool {
+	if len(p.spec.FollowUps) == 0 || p.spec.Claude == nil {
+		return len(p.spec.FollowUps) > 0
+	}
+	past, err := mendTranscript(p.spec.Claude.SessionID)
+	return err != nil || len(p.unsentFollowUps(past)) > 0 // The turn will report the error.
+}
+
+// mendTranscript leaves the session with a transcript that Claude Code can resume and append to, or with none.
+func mendTranscript(id string) (*history, error) {
+	for _, path := range transcripts(id) {
+		past, err := readHistory(path)
+		// Without a message, Claude Code would neither resume the transcript nor start a session over it.
+		switch {
 		case err != nil:
-			return opening{}, err
-		case stored:
-			return opening{resume: true, prompt: continuePrompt, inherited: inherited}, nil
+		case past.resumable:
+			return past, past.repair(path)
+		case past.damaged: // It stays as the sign that the checkout may hold work.
+			err = os.Rename(path, strings.TrimSuffix(path, ".jsonl")+"-damaged.jsonl")
+		default:
+			err = os.Remove(path)
 		}
-		// Claude Code would neither resume this transcript nor start a session over it.
-		if err := os.Remove(path); err != nil {
-			return opening{}, err
+		if err != nil {
+			return nil, err
 		}
 	}
-	if inherited {
-		prompt += takeOverNote
+	return &history{}, nil
+}
+
+// probeTranscript returns the error that Claude Code would meet if it added to the session's transcript.
+func probeTranscript(id string) error {
+	dir := mounted(handoff.ConfigDir)
+	for _, path := range transcripts(id) {
+		file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+		if err != nil {
+			return err
+		}
+		_ = file.Close()
 	}
-	return opening{prompt: prompt, inherited: inherited}, nil
+	probe, err := os.CreateTemp(dir, ".probe")
+	if err != nil {
+		return err
+	}
+	_, err = probe.Write(make([]byte, os.Getpagesize()))
+	return cmp.Or(err, probe.Close(), os.Remove(probe.Name()))
 }
 
 // transcripts returns the main transcripts of the sessions whose id matches a pattern.
@@ -65,23 +126,6 @@ func transcripts(id string) []string {
 func isRegular(path string) bool {
 	info, err := os.Lstat(path)
 	return err == nil && info.Mode().IsRegular()
-}
-
-// holdsPrompt reports whether a transcript got as far as a whole message.
-func holdsPrompt(path string) (bool, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return false, err
-	}
-	defer func() { _ = file.Close() }()
-	lines := bufio.NewScanner(file)
-	lines.Buffer(nil, transcript.MaxLineBytes)
-	for lines.Scan() {
-		if kind := gjson.GetBytes(lines.Bytes(), "type").Str; (kind == "user" || kind == "assistant") && gjson.ValidBytes(lines.Bytes()) {
-			return true, nil
-		}
-	}
-	return false, lines.Err()
 }
 
 // printTranscript writes a session's main transcript to out, packed for a pod's log.

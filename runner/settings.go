@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -22,6 +23,8 @@ import (
 // The profile's settings go in another file, since one invalid value makes Claude Code ignore a whole file.
 // CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST is no alternative: it turns off the AWS and Azure credential chains.
 
+const keepTranscriptsDays = 36500
+
 // transcriptVariables decide whether and where a transcript is kept.
 var transcriptVariables = []string{"CLAUDE_CONFIG_DIR", "CLAUDE_CODE_SKIP_PROMPT_HISTORY"}
 
@@ -32,6 +35,13 @@ type pinnedSettings struct {
 	CleanupPeriodDays int `json:"cleanupPeriodDays"`
 	// DisableAllHooks keeps a repository from switching off the profile's hooks.
 	DisableAllHooks *bool `json:"disableAllHooks,omitempty"`
+	// Permissions and Sandbox have those of the profile's guards that a repository's value would replace.
+	Permissions struct {
+		DefaultMode string `json:"defaultMode,omitempty"`
+	} `json:"permissions,omitzero"`
+	Sandbox struct {
+		Enabled bool `json:"enabled,omitempty"`
+	} `json:"sandbox,omitzero"`
 
 	// Only the profile may name a program that supplies credentials.
 	APIKeyHelper        string `json:"apiKeyHelper"`
@@ -46,7 +56,7 @@ func (p *pod) writeSettings(env, controls environ.Env) (string, error) {
 	if len(profile) == 0 {
 		profile = []byte("{}")
 	}
-	if err := replaceFile(filepath.Join(config, "settings.json"), profile); err != nil {
+	if err := cmp.Or(replaceFile(filepath.Join(config, "settings.json"), profile), trust(filepath.Join(config, ".claude.json"), p.volume.checkout())); err != nil {
 		return "", err
 	}
 	named := variablesIn(
@@ -56,32 +66,66 @@ func (p *pod) writeSettings(env, controls environ.Env) (string, error) {
 	setting := gjson.ParseBytes(profile).Get
 	pinned := pinnedSettings{
 		Env:               pinnedEnv(env, named).With(controls),
-		CleanupPeriodDays: 36500,
+		CleanupPeriodDays: keepTranscriptsDays,
 		APIKeyHelper:      setting("apiKeyHelper").Str, AWSAuthRefresh: setting("awsAuthRefresh").Str,
 		AWSCredentialExport: setting("awsCredentialExport").Str, GCPAuthRefresh: setting("gcpAuthRefresh").Str,
 	}
 	if setting("hooks").Exists() {
 		pinned.DisableAllHooks = new(setting("disableAllHooks").Bool())
 	}
-	encoded, err := json.Marshal(pinned)
-	if err != nil {
-		return "", err
-	}
+	pinned.Permissions.DefaultMode = setting("permissions.defaultMode").Str
+	pinned.Sandbox.Enabled = setting("sandbox.enabled").Bool()
 	path := filepath.Join(p.temp, "pinned-settings.json")
-	return path, os.WriteFile(path, encoded, 0o400)
+	return path, pinned.write(path)
+}
+
+func (s pinnedSettings) write(path string) error {
+	encoded, err := json.Marshal(s)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(replaceFile(path, encoded), os.Chmod(path, 0o400))
+}
+
+// trust marks the checkout as trusted in Claude Code's state, without which the repository's allow rules are ignored.
+func trust(path, checkout string) error {
+	var state map[string]any
+	_ = json.Unmarshal(readSettings(path), &state) // What a power cut has damaged is begun anew.
+	if state == nil {
+		state = map[string]any{}
+	}
+	project := state
+	for _, key := range []string{"projects", checkout} {
+		child, isObject := project[key].(map[string]any)
+		if !isObject {
+			child = map[string]any{}
+		}
+		project[key], project = child, child
+	}
+	project["hasTrustDialogAccepted"] = true
+	encoded, err := json.Marshal(state)
+	if err != nil {
+		return err
+	}
+	return replaceFile(path, encoded)
+}
+
+// readSettings returns nothing for a file that Claude Code could not read either.
+func readSettings(path string) []byte {
+	const maxSettingsBytes = 8 << 20
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxSettingsBytes {
+		return nil
+	}
+	content, _ := os.ReadFile(path)
+	return content
 }
 
 // variablesIn returns the names in the env of settings files.
 func variablesIn(paths ...string) []string {
-	const maxSettingsBytes = 8 << 20
 	var names []string
 	for _, path := range paths {
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxSettingsBytes {
-			continue
-		}
-		content, _ := os.ReadFile(path) // What the runner cannot read, Claude Code cannot either.
 		// Every key in the file is taken, so that no quirk of a JSON parser hides one.
-		for _, match := range variableKey.FindAllSubmatch(content, -1) {
+		for _, match := range variableKey.FindAllSubmatch(readSettings(path), -1) {
 			names = append(names, gjson.ParseBytes(match[1]).Str)
 		}
 	}
@@ -115,9 +159,20 @@ func pinnedEnv(env environ.Env, named []string) environ.Env {
 	return pins
 }
 
+// profileVariables are those that the profile may set and the repository may not, with their defaults.
+var profileVariables = environ.Env{
+	// Otherwise a subagent is killed 10 minutes after the model has begun to wait for it.
+	"CLAUDE_CODE_PRINT_BG_WAIT_CEILING_MS": "0",
+	// This would wrap the profile's hooks, and so could skip them.
+	"CLAUDE_CODE_SHELL_PREFIX": "",
+}
+
 // controls are the variables that carry the profile's fields, and what every unattended run needs.
-func controls(claude *handoff.Claude) environ.Env {
+func controls(claude *handoff.Claude, podEnv environ.Env) environ.Env {
 	env := environ.Env{"DISABLE_AUTOUPDATER": "1"}
+	for name, standard := range profileVariables {
+		env[name] = cmp.Or(gjson.GetBytes(claude.Settings, "env."+name).String(), podEnv[name], standard)
+	}
 	if claude.MaxRetries != nil {
 		env["CLAUDE_CODE_MAX_RETRIES"] = strconv.Itoa(int(*claude.MaxRetries))
 	}

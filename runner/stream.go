@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,11 +23,13 @@ var (
 
 // result is the message with which Claude Code ends a turn.
 type result struct {
-	at         time.Time
-	subtype    string
-	isError    bool
-	httpStatus int
-	text       string
+	at             time.Time
+	subtype        string
+	isError        bool
+	httpStatus     int
+	text           string
+	stopReason     string
+	terminalReason string
 }
 
 // A failed request has the subtype success too.
@@ -34,16 +37,21 @@ func (r *result) isSuccess() bool { return r != nil && r.subtype == "success" &&
 
 func (r *result) isMaxTurns() bool { return r != nil && r.subtype == "error_max_turns" }
 
+func (r *result) isReportRejected() bool {
+	return r != nil && r.subtype == "error_max_structured_output_retries"
+}
+
 // stream logs Claude Code's output, and keeps what only that tells.
 type stream struct {
 	log  *logger
 	feed *feedserver.Server
 	// request is the one under way.
-	request feed.Request
+	request  feed.Request
+	meter    *meter
+	progress progress
 
 	// result is set while the last thing that Claude Code did was to end a turn.
 	result      *result
-	answered    bool
 	allowance   *handoff.Allowance
 	pullRequest string
 	// complaint is the last line of standard error.
@@ -51,6 +59,9 @@ type stream struct {
 
 	// opener is the latest tool call that opens a pull request.
 	opener string
+	// calls has the tool of each call that has no result yet, and denied the tools that were not allowed to run.
+	calls  map[string]string
+	denied []string
 }
 
 func (s *stream) readError(line string) {
@@ -58,14 +69,14 @@ func (s *stream) readError(line string) {
 	s.complaint = latest(s.complaint, line)
 }
 
-func (s *stream) read(line string) {
-	if !strings.HasPrefix(line, "{") {
-		s.log.printf("| %s", line) // A launcher's own.
-		return
-	}
-	event := gjson.Parse(line)
-	s.request = requestAfter(s.request, event, time.Now())
+func (s *stream) read(event gjson.Result, now time.Time) {
+	s.request = requestAfter(s.request, event, now)
 	s.feed.SetRequest(s.request)
+	if s.meter.read(event, now) {
+		s.result = nil
+		s.progress.beginAnswer()
+	}
+	s.progress.read(event)
 	switch event.Get("type").Str {
 	case "assistant":
 		s.readAnswer(event)
@@ -76,14 +87,26 @@ func (s *stream) read(line string) {
 	case "rate_limit_event":
 		s.allowance = cmp.Or(allowanceOf(event.Get("rate_limit_info")), s.allowance)
 	case "result":
+		for _, tool := range event.Get("permission_denials.#.tool_name").Array() {
+			s.denied = append(s.denied, tool.Str)
+		}
 		s.result = &result{
-			at:         time.Now(),
-			subtype:    event.Get("subtype").Str,
-			isError:    event.Get("is_error").Bool(),
-			httpStatus: int(event.Get("api_error_status").Int()),
-			text:       cmp.Or(event.Get("result").Str, event.Get("errors.0").Str),
+			at:             now,
+			subtype:        event.Get("subtype").Str,
+			isError:        event.Get("is_error").Bool(),
+			httpStatus:     int(event.Get("api_error_status").Int()),
+			text:           cmp.Or(event.Get("result").Str, event.Get("errors.0").Str),
+			stopReason:     event.Get("stop_reason").Str,
+			terminalReason: event.Get("terminal_reason").Str,
 		}
 	}
+}
+
+// takeDenied returns the tools that were denied since the last call.
+func (s *stream) takeDenied() []string {
+	denied := s.denied
+	s.denied = nil
+	return denied
 }
 
 func (s *stream) readAnswer(event gjson.Result) {
@@ -95,8 +118,6 @@ func (s *stream) readAnswer(event gjson.Result) {
 		return
 	case event.Get("parent_tool_use_id").Str != "":
 		speaker = "subagent"
-	default:
-		s.result, s.answered = nil, true
 	}
 	for _, block := range event.Get("message.content").Array() {
 		switch block.Get("type").Str {
@@ -105,6 +126,7 @@ func (s *stream) readAnswer(event gjson.Result) {
 		case "tool_use":
 			name, input := block.Get("name").Str, block.Get("input")
 			s.log.printf("%s: %s %s", speaker, name, s.log.brief(subjectOf(input)))
+			s.calls[block.Get("id").Str] = name
 			if opensPullRequest.MatchString(name + " " + input.Get("command").Str) {
 				s.opener = block.Get("id").Str
 			}
@@ -114,7 +136,7 @@ func (s *stream) readAnswer(event gjson.Result) {
 
 // subjectOf is the part of a tool's input that says what the call is about. Prompts and file contents are not.
 func subjectOf(input gjson.Result) string {
-	for _, field := range []string{"command", "file_path", "pattern", "url", "query", "description"} {
+	for _, field := range []string{"command", "file_path", "pattern", "url", "query", "description", "outcome"} {
 		if subject := input.Get(field).Str; subject != "" {
 			return subject
 		}
@@ -123,6 +145,7 @@ func subjectOf(input gjson.Result) string {
 }
 
 func (s *stream) readToolResults(event gjson.Result) {
+	rejected := event.Get(`tool_result_meta.#(permission_decision.decision=="reject")#.id`).Array()
 	for _, block := range event.Get("message.content").Array() {
 		if block.Get("type").Str != "tool_result" {
 			continue
@@ -132,7 +155,12 @@ func (s *stream) readToolResults(event gjson.Result) {
 		if block.Get("is_error").Bool() {
 			s.log.printf("tool failed: %s", s.log.brief(text))
 		}
-		if s.opener != "" && block.Get("tool_use_id").Str == s.opener {
+		call := block.Get("tool_use_id").Str
+		if slices.ContainsFunc(rejected, func(id gjson.Result) bool { return id.Str == call }) {
+			s.denied = append(s.denied, s.calls[call])
+		}
+		delete(s.calls, call)
+		if s.opener != "" && call == s.opener {
 			s.pullRequest = cmp.Or(pullRequestIn(text), s.pullRequest)
 		}
 	}

@@ -30,7 +30,7 @@ func (p *pod) work(ctx context.Context) handoff.Outcome {
 		p.log.printf("starting %s", p.spec.Command[0])
 		return p.runPlain(ctx, p.spec.Command[0], p.spec.Command, string(prompt))
 	}
-	return p.runClaude(ctx, string(prompt))
+	return p.runClaude(ctx, string(prompt), "")
 }
 
 func (p *pod) setUp(ctx context.Context) handoff.Outcome {

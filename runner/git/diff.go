@@ -94,4 +94,6 @@ func (g command) revList(ctx context.Context, tip string, except []string, optio
 	return lines(output), err
 }
 
-func lines(text string) []string { return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' }) }
+func lines(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })
+}

@@ -109,11 +109,11 @@ func signature(signer string) string {
 	return base64.StdEncoding.EncodeToString([]byte("signed by " + signer))
 }
 
-func toolBlock(id string, input bashInput) block {
+func toolBlock(id, name string, input any) block {
 	encoded := marshal(input)
 	return block{
-		whole:  content{Type: "tool_use", ID: id, Name: "Bash", Input: encoded},
-		start:  content{Type: "tool_use", ID: id, Name: "Bash", Input: json.RawMessage("{}")},
+		whole:  content{Type: "tool_use", ID: id, Name: name, Input: encoded},
+		start:  content{Type: "tool_use", ID: id, Name: name, Input: json.RawMessage("{}")},
 		deltas: []content{{Type: "input_json_delta", PartialJSON: string(encoded)}},
 	}
 }
@@ -129,11 +129,11 @@ func newAnswer(c *call, options Options, id string) answer {
 	a := answer{id: "msg_" + id, model: cmp.Or(options.Model, c.Model)}
 	thinking := options.Thinking
 	if c.script != nil {
-		thinking, a.blocks = c.script.Thinking, c.script.blocks(c.Step, id)
+		thinking, a.blocks = c.script.Thinking, c.script.blocks(c.Step, id, c.asksForReport)
 	} else {
 		a.blocks = []block{textBlock(options.Text(), cmp.Or(options.TextDeltas, 4))}
 		if options.ToolCall {
-			a.blocks = append(a.blocks, toolBlock("toolu_"+id, Script{Command: "true"}.bashInput(1)))
+			a.blocks = append(a.blocks, toolBlock("toolu_"+id, "Bash", Script{Command: "true"}.bashInput(1)))
 		}
 	}
 	if thinking {

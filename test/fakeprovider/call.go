@@ -58,6 +58,8 @@ type call struct {
 	body     []byte
 	messages gjson.Result
 	script   *Script
+	// asksForReport says that the request offers the report tool.
+	asksForReport bool
 	// tokens is set for a request to a token endpoint.
 	tokens *tokenEndpoint
 	// refusal is set for a request that the real provider would refuse.
@@ -197,6 +199,7 @@ func (c *call) readBody() {
 	// Claude Code's side requests, such as for a title, quote the prompt but offer no tools.
 	if script != nil && (!top.system.Exists() || top.tools.Get("0").Exists()) {
 		c.script, c.Step = script, script.nextStep(top.messages)
+		c.asksForReport = top.tools.Get(`#(name=="` + reportTool + `")`).Exists()
 	}
 }
 

@@ -42,7 +42,8 @@
 // # Answers
 //
 // A prompt made by [Script.Prompt] gets one Bash call per step and then a final
-// text. Any other request gets a plain answer, shaped by [Options]. Every answer
+// answer, with a report if one is asked for. Any other request
+// gets a plain answer, shaped by [Options]. Every answer
 // has a new message id, echoes the model, and reports the same usage
 // ([InputTokens] and the rest).
 //

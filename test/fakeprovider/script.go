@@ -18,6 +18,11 @@ const (
 	StepsFile = "steps.txt"
 	// DefaultAnswer is the final text of a script that sets no Answer.
 	DefaultAnswer = "All steps are done."
+	// DefaultTitle is the title of the report of a script that sets no Title.
+	DefaultTitle = "Run the steps"
+
+	// reportTool is the tool that Claude Code offers with --json-schema.
+	reportTool = "StructuredOutput"
 
 	directivePrefix = "fakeprovider-script:"
 	toolIDPrefix    = "toolu_step"
@@ -29,7 +34,7 @@ var (
 )
 
 // Script is a piece of work for the fake model. Steps 1 to Steps are Bash calls,
-// and step Steps+1 is the final text.
+// and step Steps+1 is the final answer: a report if one is asked for, or else text.
 //
 // The fake keeps no state: the next step is the one after the last tool call in
 // the conversation. So a resumed session goes on, even past a call that was
@@ -47,8 +52,13 @@ type Script struct {
 	Loop bool `json:"loop,omitempty"`
 	// Thinking starts each answer with a signed thinking block.
 	Thinking bool `json:"thinking,omitempty"`
-	// Answer is the final text.
+	// Answer is the final text, or the summary of the report.
 	Answer string `json:"answer,omitempty"`
+	// Outcome and Title go with Answer in the report, if one is asked for. The defaults are Done and DefaultTitle.
+	Outcome string `json:"outcome,omitempty"`
+	Title   string `json:"title,omitempty"`
+	// Prose gives Answer as text even if a report is asked for. Claude Code then asks once more.
+	Prose bool `json:"prose,omitempty"`
 }
 
 // Prompt returns one line that makes the fake follow the script. It may stand
@@ -89,14 +99,25 @@ func (s Script) bashInput(step int) bashInput {
 	}
 }
 
-func (s Script) blocks(step int, id string) []block {
+func (s Script) blocks(step int, id string, asksForReport bool) []block {
 	if step > s.Steps && !s.Loop {
-		return []block{textBlock(cmp.Or(s.Answer, DefaultAnswer), 1)}
+		return s.finalBlocks(id, asksForReport)
 	}
 	return []block{
 		textBlock(fmt.Sprintf("Starting step %d.", step), 1),
-		toolBlock(fmt.Sprintf("%s%d_%s", toolIDPrefix, step, id), s.bashInput(step)),
+		toolBlock(fmt.Sprintf("%s%d_%s", toolIDPrefix, step, id), "Bash", s.bashInput(step)),
 	}
+}
+
+func (s Script) finalBlocks(id string, asksForReport bool) []block {
+	answer := cmp.Or(s.Answer, DefaultAnswer)
+	blocks := []block{textBlock(answer, 1)}
+	if asksForReport && !s.Prose {
+		blocks = append(blocks, toolBlock("toolu_report_"+id, reportTool, map[string]string{
+			"outcome": cmp.Or(s.Outcome, "Done"), "title": cmp.Or(s.Title, DefaultTitle), "summary": answer,
+		}))
+	}
+	return blocks
 }
 
 // findScript returns the script in the first user message, or nil.
