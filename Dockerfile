@@ -15,7 +15,7 @@ RUN hack/tools.sh claude
 
 FROM ${DEBIAN_IMAGE} AS claude-code
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates curl git openssh-client procps \
+    && apt-get install --yes --no-install-recommends ca-certificates curl git git-lfs openssh-client procps \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 1000 --user-group --create-home --shell /bin/bash claude \
     && install -d -o 1000 -g 1000 /workspace

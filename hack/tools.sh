@@ -6,8 +6,8 @@
 #   claude          Claude Code
 #   envtest         kube-apiserver, etcd and kubectl
 #   cluster         envtest, and what the test cluster's nodes run
-#   images          Claude Code and the Debian files that go into the images
-#   golangci-lint, helm, promtool
+#   images          Claude Code, git-lfs and the Debian files that go into the images
+#   git-lfs, golangci-lint, helm, promtool
 #
 # The folder is $TRYSAIL_TOOLS (default bin/tools). Every program is linked into its bin/.
 set -euo pipefail
@@ -87,6 +87,7 @@ tool_cluster() {
 tool_images() {
   package rootfs "$(cksum <"$HACK/tools/debian.sh" | cut -d' ' -f1)" build_rootfs
   tool_claude
+  tool_git-lfs
 }
 
 tool_golangci-lint() {
@@ -100,18 +101,11 @@ tool_helm() {
 
 # conda-forge's Prometheus has no promtool, and its module cannot be `go install`ed.
 tool_promtool() {
-  package promtool "the system's release" fetch_promtool
-  link promtool/usr/bin/promtool
+  system_release promtool prometheus
 }
 
-fetch_promtool() {
-  if has apt-get; then
-    unpack_debs /var/lib/dpkg/status prometheus
-  else
-    need promtool
-    mkdir -p usr/bin
-    cp "$(command -v promtool)" usr/bin/
-  fi
+tool_git-lfs() {
+  system_release git-lfs git-lfs
 }
 
 usage() {

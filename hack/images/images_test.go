@@ -58,6 +58,7 @@ func setUp(t *testing.T) (Gomega, options) {
 	put(g, filepath.Join(o.tools, "pkg/claude/claude"), []byte("claude"))
 	g.Expect(os.Mkdir(filepath.Join(o.tools, "bin"), 0o755)).To(Succeed())
 	g.Expect(os.Symlink("../pkg/claude/claude", o.tool("claude"))).To(Succeed())
+	put(g, o.tool("git-lfs"), []byte("git-lfs"))
 	return g, o
 }
 
@@ -123,6 +124,7 @@ func TestPushWithDockerCredentials(t *testing.T) {
 	g.Expect(trysail[certificates].content).To(Equal("roots"))
 	runImage := pull("claude-code", "1000:1000")
 	g.Expect(runImage["usr/local/bin/claude"].content).To(Equal("claude"))
+	g.Expect(runImage["usr/bin/git-lfs"].content).To(Equal("git-lfs"))
 	g.Expect(runImage["home/claude"].Uid).To(Equal(1000))
 	g.Expect(runImage["bin"].Linkname).To(Equal("usr/bin"))
 }

@@ -42,7 +42,7 @@ func (s sources) recipes() map[string]recipe {
 			config: v1.Config{User: "65532:65532", Entrypoint: []string{"/manager"}, Env: []string{searchPath}},
 		},
 		"claude-code": {
-			layers: []contents{base, {{from: s.tool("claude"), to: "usr/local/bin/claude"}}},
+			layers: []contents{base, {{from: s.tool("git-lfs"), to: "usr/bin/git-lfs"}}, {{from: s.tool("claude"), to: "usr/local/bin/claude"}}},
 			config: v1.Config{
 				User: user, Cmd: []string{"claude"}, WorkingDir: "/workspace",
 				Env: []string{searchPath, "DISABLE_AUTOUPDATER=1"},

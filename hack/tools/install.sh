@@ -70,3 +70,19 @@ conda_or_go() {
     link "$1/$1"
   fi
 }
+
+# system_release PROGRAM DEBIAN_PACKAGE takes a program from Debian's archive, or on other systems from PATH.
+system_release() {
+  package "$1" "the system's release" from_system "$@"
+  link "$1/usr/bin/$1"
+}
+
+from_system() {
+  if has apt-get; then
+    unpack_debs /var/lib/dpkg/status "$2"
+  else
+    need "$1"
+    mkdir -p usr/bin
+    cp "$(command -v "$1")" usr/bin/
+  fi
+}

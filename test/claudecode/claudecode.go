@@ -25,16 +25,23 @@ func Path(t testing.TB) string {
 		t.Fatal("claudecode.Path needs a TestMain that calls claudecode.Main")
 	}
 	if notIsolated != nil {
-		skipUnlessCI(t, "Claude Code runs only in a loopback-only network namespace: %v", notIsolated)
+		SkipUnlessCI(t, "Claude Code runs only in a loopback-only network namespace: %v", notIsolated)
 	}
-	path := filepath.Join(toolsDir(t), "bin", "claude")
+	return Tool(t, "claude")
+}
+
+// Tool returns a program that hack/tools.sh installs. Without it, it skips the test, or under CI=true fails it.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	path := filepath.Join(toolsDir(t), "bin", name)
 	if _, err := os.Stat(path); err != nil {
-		skipUnlessCI(t, "Claude Code is not installed; run hack/tools.sh claude: %v", err)
+		SkipUnlessCI(t, "%[1]s is not installed; run hack/tools.sh %[1]s: %v", name, err)
 	}
 	return path
 }
 
-func skipUnlessCI(t testing.TB, format string, args ...any) {
+// SkipUnlessCI skips a test that this machine cannot run, or under CI=true fails it.
+func SkipUnlessCI(t testing.TB, format string, args ...any) {
 	t.Helper()
 	if ci, _ := strconv.ParseBool(os.Getenv("CI")); ci {
 		t.Fatalf(format, args...)

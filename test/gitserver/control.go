@@ -10,15 +10,17 @@ import (
 const controlPath = PathPrefix + "_control/"
 
 const (
-	create     control.Method[Repository, control.None] = controlPath + "create"
-	commit     control.Method[newCommit, string]        = controlPath + "commit"
-	head       control.Method[location, string]         = controlPath + "head"
-	log        control.Method[location, []LogEntry]     = controlPath + "log"
-	file       control.Method[location, string]         = controlPath + "file"
-	failPushes control.Method[pushSwitch, control.None] = controlPath + "fail-pushes"
-	holdPushes control.Method[pushSwitch, control.None] = controlPath + "hold-pushes"
-	accesses   control.Method[string, []Access]         = controlPath + "accesses"
-	knownHosts control.Method[string, string]           = controlPath + "known-hosts"
+	create       control.Method[Repository, control.None] = controlPath + "create"
+	commit       control.Method[newCommit, string]        = controlPath + "commit"
+	head         control.Method[location, string]         = controlPath + "head"
+	log          control.Method[location, []LogEntry]     = controlPath + "log"
+	file         control.Method[location, string]         = controlPath + "file"
+	lfsFile      control.Method[location, string]         = controlPath + "lfs-file"
+	deleteBranch control.Method[location, control.None]   = controlPath + "delete-branch"
+	failPushes   control.Method[pushSwitch, control.None] = controlPath + "fail-pushes"
+	holdPushes   control.Method[pushSwitch, control.None] = controlPath + "hold-pushes"
+	accesses     control.Method[string, []Access]         = controlPath + "accesses"
+	knownHosts   control.Method[string, string]           = controlPath + "known-hosts"
 )
 
 type location struct{ Repository, Ref, Path string }
@@ -49,6 +51,12 @@ func controlHandler(s *Server) http.Handler {
 	})
 	file.Handle(mux, func(ctx context.Context, at location) (string, error) {
 		return s.File(ctx, at.Repository, at.Ref, at.Path)
+	})
+	lfsFile.Handle(mux, func(ctx context.Context, at location) (string, error) {
+		return s.LFSFile(ctx, at.Repository, at.Ref, at.Path)
+	})
+	deleteBranch.Handle(mux, func(ctx context.Context, at location) (control.None, error) {
+		return control.None{}, s.DeleteBranch(ctx, at.Repository, at.Ref)
 	})
 	failPushes.Handle(mux, func(ctx context.Context, in pushSwitch) (control.None, error) {
 		return control.None{}, s.FailPushes(ctx, in.Repository, in.On)
@@ -92,6 +100,16 @@ func (c Client) Log(ctx context.Context, repository, ref string) ([]LogEntry, er
 // File returns the content of a text file at ref.
 func (c Client) File(ctx context.Context, repository, ref, path string) (string, error) {
 	return file.Call(ctx, c.HTTP, c.URL, location{Repository: repository, Ref: ref, Path: path})
+}
+
+// LFSFile returns the text that the LFS pointer at ref stands for.
+func (c Client) LFSFile(ctx context.Context, repository, ref, path string) (string, error) {
+	return lfsFile.Call(ctx, c.HTTP, c.URL, location{Repository: repository, Ref: ref, Path: path})
+}
+
+// DeleteBranch removes a branch.
+func (c Client) DeleteBranch(ctx context.Context, repository, branch string) error {
+	return deleteBranch.Do(ctx, c.HTTP, c.URL, location{Repository: repository, Ref: branch})
 }
 
 // FailPushes makes every push to a repository fail, or work again.

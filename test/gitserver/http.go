@@ -11,8 +11,12 @@ import (
 
 var smartPath = regexp.MustCompile(`^` + PathPrefix + `(.+)\.git/(info/refs|git-upload-pack|git-receive-pack)$`)
 
-// ServeHTTP serves git's smart protocol and the control API, both under PathPrefix.
+// ServeHTTP serves git's smart protocol, LFS and the control API, all under PathPrefix.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if match := lfsPath.FindStringSubmatch(r.URL.Path); match != nil {
+		s.serveLFS(w, r, match[1], match[2])
+		return
+	}
 	match := smartPath.FindStringSubmatch(r.URL.Path)
 	if match == nil {
 		s.control.ServeHTTP(w, r)

@@ -26,6 +26,9 @@ type Repository struct {
 	Username, Password string
 	// AuthorizedKey is the credential over SSH, such as a Key's Public.
 	AuthorizedKey string
+	// LFS turns the Git LFS API on. Clients that come over SSH are sent to the server at LFSBaseURL.
+	LFS        bool
+	LFSBaseURL string
 	// Commits are made in order. Without any, there is one that adds README.md.
 	Commits []Commit
 }
@@ -37,6 +40,8 @@ type Commit struct {
 	Message string
 	// Files maps the paths to add or replace to their content.
 	Files map[string]string
+	// LFSFiles are like Files, but kept in LFS and committed as pointers.
+	LFSFiles map[string]string
 	// Submodules maps paths to other repositories of this server, each pinned at
 	// its default branch's head and named by a relative URL. It replaces .gitmodules.
 	Submodules map[string]string
@@ -63,7 +68,7 @@ func (s *Server) Create(ctx context.Context, r Repository) error {
 	if err := checkName(r.Name); err != nil {
 		return err
 	}
-	p := &permissions{private: r.Private, username: r.Username, password: r.Password}
+	p := &permissions{private: r.Private, username: r.Username, password: r.Password, lfs: r.LFS, lfsBaseURL: r.LFSBaseURL}
 	if r.AuthorizedKey != "" {
 		var err error
 		if p.key, _, _, _, err = ssh.ParseAuthorizedKey([]byte(r.AuthorizedKey)); err != nil {
@@ -112,6 +117,12 @@ func (s *Server) Commit(ctx context.Context, repository string, c Commit) (strin
 	for path, content := range c.Files {
 		fmt.Fprintf(&script, "M 100644 inline %q\n%s", path, data(content))
 	}
+	for path, content := range c.LFSFiles {
+		if err := s.storeLFS(repository, []byte(content)); err != nil {
+			return "", err
+		}
+		fmt.Fprintf(&script, "M 100644 inline %q\n%s", path, data(LFSPointer(content)))
+	}
 	if err := s.writeSubmodules(ctx, &script, repository, c.Submodules); err != nil {
 		return "", err
 	}
@@ -145,6 +156,12 @@ func (s *Server) writeSubmodules(ctx context.Context, script *strings.Builder, r
 	}
 	fmt.Fprintf(script, "M 100644 inline .gitmodules\n%s", data(config.String()))
 	return nil
+}
+
+// DeleteBranch removes a branch, as a forge does after it has merged a pull request.
+func (s *Server) DeleteBranch(ctx context.Context, repository, branch string) error {
+	_, err := s.git(ctx, repository, "", "update-ref", "-d", "refs/heads/"+branch)
+	return err
 }
 
 // Head returns the hash of the commit at a branch, tag or other revision.

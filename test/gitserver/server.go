@@ -1,5 +1,5 @@
 // Package gitserver is a real git server for tests: smart HTTP with basic
-// authentication, and SSH with public keys. It runs the git on PATH.
+// authentication, SSH with public keys, and Git LFS. It runs the git on PATH.
 //
 //	git, err := gitserver.New(t.TempDir())
 //	server := httptest.NewServer(git)
@@ -46,6 +46,8 @@ type Server struct {
 	root, gitPath string
 	hostKey       ssh.Signer
 	control       http.Handler
+	// grants are the tokens that git-lfs-authenticate and LFS batches have handed out.
+	grants sync.Map
 
 	mu           sync.Mutex
 	changed      sync.Cond
@@ -57,15 +59,17 @@ type permissions struct {
 	private            bool
 	username, password string
 	key                ssh.PublicKey
+	lfs                bool
+	lfsBaseURL         string
 	failPushes         bool
 	holdPushes         bool
 }
 
 // Access is one HTTP request or SSH command.
 type Access struct {
-	Time       time.Time
-	Repository string
-	SSH, Push  bool
+	Time           time.Time
+	Repository     string
+	SSH, Push, LFS bool
 	// Username and Password are what an HTTP client sent.
 	Username, Password string
 	// Status is 200 if git was run, or else 401, 404 or 503, over SSH too.
@@ -137,7 +141,7 @@ func (s *Server) admit(a Access, key ssh.PublicKey) int {
 }
 
 func (p *permissions) decide(a Access, key ssh.PublicKey) int {
-	if p == nil {
+	if p == nil || a.LFS && !p.lfs {
 		return http.StatusNotFound
 	}
 	guarded := p.private || a.Push && (p.password != "" || p.key != nil)

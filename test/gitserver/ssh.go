@@ -118,6 +118,9 @@ func (s *Server) serveSession(ctx context.Context, channel ssh.Channel, requests
 var sshCommand = regexp.MustCompile(`^git-(upload-pack|receive-pack) '/?(.+)\.git'$`)
 
 func (s *Server) runSSHCommand(ctx context.Context, channel ssh.Channel, command string, key ssh.PublicKey) error {
+	if match := lfsAuthenticateCommand.FindStringSubmatch(command); match != nil {
+		return s.authenticateLFS(channel, match[1], match[2], key)
+	}
 	match := sshCommand.FindStringSubmatch(command)
 	if match == nil {
 		return errors.New("only git is served")
