@@ -63,10 +63,15 @@ func newPod(t *testing.T) *pod {
 	p := &pod{WithT: NewWithT(t), t: t, root: t.TempDir()}
 	p.spec = handoff.Spec{Task: "team/demo", Git: handoff.Git{AuthorName: "Trysail", AuthorEmail: "trysail@localhost"}}
 	p.env = environ.Env{runner.RootVariable: p.root, "PATH": "/usr/local/bin:/usr/bin:/bin"}
+	p.makeMounts()
+	return p
+}
+
+func (p *pod) makeMounts() {
+	p.t.Helper()
 	for _, dir := range []string{handoff.WorkspaceDir, handoff.ConfigDir, handoff.HomeDir, handoff.TempDir, filepath.Dir(handoff.OutcomePath)} {
 		p.Expect(os.MkdirAll(p.path(dir), 0o755)).To(Succeed())
 	}
-	return p
 }
 
 // newClaudePod runs the real Claude Code on a script, through a gateway that is a fake of its own.

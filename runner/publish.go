@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -16,23 +17,28 @@ var ephemeralPushWaits = []time.Duration{time.Second, 2 * time.Second, 4 * time.
 
 // publish pushes the commit that passed the checks to the Task's branch.
 func (p *pod) publish(ctx context.Context) handoff.Outcome {
-	commit := cmp.Or(p.spec.Git.Commit, p.volume.read(checkedNote))
+	commit := cmp.Or(p.spec.Git.Commit, strings.TrimSpace(p.volume.read(checkedNote)))
+	if commit == "" && p.spec.Ephemeral {
+		p.log.printf("there is nothing to push")
+		return handoff.Outcome{End: handoff.Succeeded}
+	}
 	outcome := p.withGit(ctx, handoff.PushFailed, func(ctx context.Context) error {
-		work, err := p.git().Open(ctx, p.volume.checkout())
-		if err != nil {
+		if err := p.trustCheckout(ctx); err != nil {
 			return err
 		}
 		if commit == "" {
-			if commit, err = work.Commit(ctx, p.commitMessage(), p.volume.read(commitNote)); err != nil {
-				return err
-			}
-			// Noted before the push, so that a repeat pushes this commit and not a twin with a later date.
-			if err := p.volume.write(commitNote, commit); err != nil {
-				return err
-			}
+			return errors.New("no commit has passed the checks")
+		}
+		pusher, err := p.git().NewPusher(ctx, p.volume.checkout())
+		if err != nil {
+			return err
 		}
 		p.log.printf("pushing %s to %s", commit, p.spec.Git.Branch)
-		return p.pushPatiently(ctx, work, commit)
+		if !p.spec.Ephemeral {
+			return pusher.Push(ctx, commit)
+		}
+		commit, err = p.pushOnlyCopy(ctx, pusher, commit)
+		return err
 	})
 	if outcome.End == handoff.Succeeded {
 		outcome.Commit = commit
@@ -40,24 +46,34 @@ func (p *pod) publish(ctx context.Context) handoff.Outcome {
 	return outcome
 }
 
-func (p *pod) commitMessage() string {
-	_, name, _ := strings.Cut(p.spec.Task, "/")
-	return fmt.Sprintf("Complete the Task %s\n\nTrysail-Task: %s\n", name, p.spec.Task)
+// pushOnlyCopy does what later pods would do if the work outlived this one: it tries again, and merges a branch that moved.
+func (p *pod) pushOnlyCopy(ctx context.Context, pusher *git.Pusher, commit string) (string, error) {
+	err := pusher.Push(ctx, commit)
+	for _, wait := range ephemeralPushWaits {
+		switch {
+		case err == nil, errors.Is(err, git.ErrDamaged), errors.Is(err, git.ErrProtected):
+			return commit, err
+		case errors.Is(err, git.ErrBranchMoved):
+			if commit, err = p.mergeMovedBranch(ctx, pusher, commit); err != nil {
+				return "", fmt.Errorf("the branch moved, and with ephemeral storage no later run can merge it: %w", err)
+			}
+			p.log.printf("the branch moved; pushing the merge %s", commit)
+		default:
+			p.log.printf("%v; trying again in %s", err, wait)
+			select {
+			case <-ctx.Done():
+				return commit, err
+			case <-time.After(wait):
+			}
+		}
+		err = pusher.Push(ctx, commit)
+	}
+	return commit, err
 }
 
-func (p *pod) pushPatiently(ctx context.Context, work *git.Work, commit string) error {
-	err := work.Push(ctx, commit)
-	for _, wait := range ephemeralPushWaits {
-		if err == nil || !p.spec.Ephemeral {
-			break
-		}
-		p.log.printf("%v; trying again in %s", err, wait)
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(wait):
-			err = work.Push(ctx, commit)
-		}
+func (p *pod) mergeMovedBranch(ctx context.Context, pusher *git.Pusher, commit string) (string, error) {
+	if p.spec.Verify.Command != "" {
+		return "", errors.New("a merge would have to pass the verify command")
 	}
-	return err
+	return pusher.Merge(ctx, commit)
 }

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,7 +17,9 @@ import (
 // gitTimeout is for a server that keeps a transfer alive and never ends it.
 const gitTimeout = time.Hour
 
-func (p *pod) git() *git.Client { return &git.Client{Spec: p.spec.Git, Env: p.env, Temp: p.temp} }
+func (p *pod) git() *git.Client {
+	return &git.Client{Spec: p.spec.Git, Env: p.env, Temp: p.temp, Logf: p.log.printf}
+}
 
 // withGit runs do where git has credentials, and so must trust nothing that the model wrote.
 func (p *pod) withGit(ctx context.Context, failed handoff.End, do func(context.Context) error) handoff.Outcome {
@@ -32,6 +35,9 @@ func (p *pod) withGit(ctx context.Context, failed handoff.End, do func(context.C
 	}
 	if err == nil {
 		return handoff.Outcome{End: handoff.Succeeded}
+	}
+	if errors.Is(err, git.ErrBranchMoved) && !p.spec.Ephemeral {
+		failed = handoff.BranchMoved
 	}
 	if limited.Err() != nil {
 		err = fmt.Errorf("git did not finish within %s", gitTimeout)

@@ -96,7 +96,7 @@ func perform(ctx context.Context, step step) (outcome handoff.Outcome) {
 		return interrupted(ctx, lockFailure(step.failed, err))
 	}
 	defer unlock()
-	return step.do(p, ctx)
+	return p.synced(step.do(p, ctx), step.failed)
 }
 
 func (p *pod) prepare() error {

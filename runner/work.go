@@ -37,8 +37,10 @@ func (p *pod) setUp(ctx context.Context) handoff.Outcome {
 	if spent := nothingLeft(p.spec.Limits, time.Now()); spent != nil {
 		return *spent
 	}
-	if p.spec.Git.URL != "" && !p.volume.hasCheckout() {
-		return ended(handoff.CheckoutFailed, errors.New("the volume holds no checkout"))
+	if p.spec.Git.URL != "" {
+		if err := p.trustCheckout(ctx); err != nil {
+			return interrupted(ctx, ended(handoff.CheckoutFailed, err))
+		}
 	}
 	env, err := p.git().RunEnv()
 	if err := errors.Join(err, os.MkdirAll(p.volume.checkout(), 0o775)); err != nil {
@@ -60,7 +62,12 @@ func (p *pod) runSetup(ctx context.Context) handoff.Outcome {
 	outcome := p.runPlain(ctx, "the setup script", []string{"bash", "-e", "-o", "pipefail", "-c", "--", script, "setup"}, "")
 	switch outcome.End {
 	case handoff.Succeeded:
-		if err := p.volume.write(setupDoneNote, p.spec.RunID); err != nil {
+		// The note must not outlast a power cut that the script's files do not.
+		err := p.syncVolume()
+		if err == nil {
+			err = p.volume.write(setupDoneNote, p.spec.RunID)
+		}
+		if err != nil {
 			return ended(handoff.SetupFailed, err)
 		}
 	case handoff.Crashed, handoff.Stalled:

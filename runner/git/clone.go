@@ -43,6 +43,9 @@ func (c *Client) Clone(ctx context.Context, dir string) (string, error) {
 	if err := c.startBranch(ctx, dir, refs[branchPrefix+c.Spec.Branch]); err != nil {
 		return "", err
 	}
+	if err := c.checkOutLFS(ctx, dir, c.Spec.URL); err != nil {
+		return "", err
+	}
 	if c.Spec.Submodules {
 		if err := c.cloneSubmodules(ctx, dir, maxSubmoduleDepth); err != nil {
 			return "", err
@@ -107,17 +110,27 @@ func (c *Client) shallow(verb string, options ...string) []string {
 	return args
 }
 
-// startBranch fails now, before anything is spent, if the work could only be pushed by force.
+// startBranch fails now, before anything is spent, if the branch holds other work than the Task starts from.
 func (c *Client) startBranch(ctx context.Context, dir, remoteHead string) error {
-	switch local := c.in(dir); {
-	case c.Spec.Branch == "":
+	if c.Spec.Branch == "" {
 		return nil
-	case remoteHead != "" && !local.isAncestor(ctx, remoteHead, "HEAD"):
-		return fmt.Errorf("the branch %q already exists with commits that the checkout of %q lacks, and is never force-pushed; "+
-			"delete it, choose another, or leave git.ref out to go on from it", c.Spec.Branch, c.Spec.Ref)
-	default:
-		return local.run(ctx, "checkout", "--quiet", "-B", c.Spec.Branch)
 	}
+	local := c.in(dir)
+	if head := local.resolve(ctx, "HEAD"); remoteHead != "" && !local.isAncestor(ctx, remoteHead, head) {
+		// The branch may only be further behind than a shallow clone reaches.
+		b, err := c.openBare(ctx, dir)
+		if err != nil {
+			return err
+		}
+		if remoteHead, err = b.fetchBranch(ctx, head); err != nil {
+			return err
+		}
+		if remoteHead != "" && !b.git.isAncestor(ctx, remoteHead, head) {
+			return fmt.Errorf("the branch %q has commits that %q lacks, and is never force-pushed; "+
+				"leave git.ref out to go on from the branch, or choose another git.branch", c.Spec.Branch, c.Spec.Ref)
+		}
+	}
+	return local.run(ctx, "checkout", "--quiet", "-B", c.Spec.Branch)
 }
 
 // cloneSubmodules does the recursion itself, so that each submodule gets only the credential for its own URL.
@@ -176,5 +189,8 @@ func (c *Client) cloneSubmodule(ctx context.Context, dir, section, path string) 
 	if claims, _ := local.list(ctx, "config", "-z", "--file", ".gitmodules", "--fixed-value", "--get-regexp", `\.path$`, path); len(claims) > 1 {
 		return fmt.Errorf(".gitmodules lists it %d times", len(claims))
 	}
-	return c.explain(remote.run(ctx, append(c.shallow("submodule", "update"), "--", path)...), repository)
+	if err := remote.run(ctx, append(c.shallow("submodule", "update"), "--", path)...); err != nil {
+		return c.explain(err, repository)
+	}
+	return c.checkOutLFS(ctx, filepath.Join(dir, path), repository)
 }

@@ -99,6 +99,7 @@ func secretText(value string) string {
 func (c *Client) RunEnv() (environ.Env, error) {
 	env := c.identity().With(c.withoutCredentials())
 	configure(env, "safe.directory", "*")
+	syncWrites(env)
 	shared := slices.DeleteFunc(slices.Clone(c.Spec.Credentials), func(credential handoff.GitCredential) bool { return !credential.Shared })
 	// Git and ssh take the first that fits, so the repository's own comes first, then the longest prefix.
 	own := cmp.Or(c.Spec.CredentialFor(c.Spec.URL), &handoff.GitCredential{})

@@ -5,10 +5,10 @@
 package git
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -27,6 +27,8 @@ type Client struct {
 	Env environ.Env
 	// Temp is a directory that the model cannot reach.
 	Temp string
+	// Logf writes to the run's log.
+	Logf func(format string, args ...any)
 }
 
 // command is git with a directory and an environment.
@@ -49,9 +51,16 @@ func (c *Client) in(dir string) command {
 	// A push sees the checkout's objects without its refs, so a clean-up would take them for garbage.
 	configure(env, "gc.auto", "0")
 	configure(env, "maintenance.auto", "false")
+	syncWrites(env)
 	configure(env, "http.lowSpeedLimit", "1")
 	configure(env, "http.lowSpeedTime", "300")
 	return command{dir: dir, env: env}
+}
+
+// syncWrites has git sync all that it writes. By default a power cut can leave it with empty objects and refs.
+func syncWrites(env environ.Env) {
+	configure(env, "core.fsync", "all")
+	configure(env, "core.fsyncMethod", "batch")
 }
 
 func (c *Client) identity() environ.Env {
@@ -79,17 +88,25 @@ func (g command) run(ctx context.Context, args ...string) error {
 }
 
 func (g command) output(ctx context.Context, args ...string) (string, error) {
-	var stdout, stderr bytes.Buffer
+	var stdout strings.Builder
+	if err := g.stream(ctx, &stdout, args...); err != nil {
+		return "", err
+	}
+	return strings.TrimSuffix(stdout.String(), "\n"), nil
+}
+
+func (g command) stream(ctx context.Context, stdout io.Writer, args ...string) error {
+	var stderr strings.Builder
 	cmd := exec.CommandContext(ctx, "git", args...)
 	cmd.Dir, cmd.Env = g.dir, g.env.List()
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(g.stdin), &stdout, &stderr
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(g.stdin), stdout, &stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = time.Second
 	if err := cmd.Run(); err != nil {
-		return "", fmt.Errorf("git %s: %s", args[0], cmp.Or(complaint(stderr.String()), err.Error()))
+		return fmt.Errorf("git %s: %s", args[0], cmp.Or(complaint(stderr.String()), err.Error()))
 	}
-	return strings.TrimSuffix(stdout.String(), "\n"), nil
+	return nil
 }
 
 // list returns the output of a command that ends each item with NUL.

@@ -36,7 +36,11 @@ type Repository struct {
 // Commit describes a commit to make.
 type Commit struct {
 	// Branch is DefaultBranch by default. A new branch starts from DefaultBranch.
-	Branch  string
+	Branch string
+	// Parent is the revision that a new branch starts from instead.
+	Parent string
+	// Merge is a revision to record as the second parent. Its files are not taken over.
+	Merge   string
 	Message string
 	// Files maps the paths to add or replace to their content.
 	Files map[string]string
@@ -108,11 +112,18 @@ func (s *Server) Commit(ctx context.Context, repository string, c Commit) (strin
 	ref := "refs/heads/" + cmp.Or(c.Branch, DefaultBranch)
 	var script strings.Builder
 	fmt.Fprintf(&script, "commit %s\nmark :1\ncommitter %s\n%s", ref, signature, data(cmp.Or(c.Message, "Change files")))
-	for _, start := range []string{ref, "refs/heads/" + DefaultBranch} {
+	for _, start := range []string{ref, cmp.Or(c.Parent, "refs/heads/"+DefaultBranch)} {
 		if parent, err := s.Head(ctx, repository, start); err == nil {
 			fmt.Fprintf(&script, "from %s\n", parent)
 			break
 		}
+	}
+	if c.Merge != "" {
+		parent, err := s.Head(ctx, repository, c.Merge)
+		if err != nil {
+			return "", err
+		}
+		fmt.Fprintf(&script, "merge %s\n", parent)
 	}
 	for path, content := range c.Files {
 		fmt.Fprintf(&script, "M 100644 inline %q\n%s", path, data(content))

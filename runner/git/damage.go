@@ -1,0 +1,146 @@
+package git
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// ErrDamaged means that a checkout has lost or changed content that git had written.
+var ErrDamaged = errors.New("the checkout is damaged")
+
+// neverEmpty matches the files of a git directory, or of a submodule's in it, that git leaves only with content.
+var neverEmpty = regexp.MustCompile(`^(modules/.+/)?(HEAD|config|index|shallow|packed-refs|refs/.+|objects/[0-9a-f]{2}/[0-9a-f]+|objects/pack/pack-.+\.(pack|idx))$`)
+
+// FindDamage returns ErrDamaged if a checkout shows what a power cut does to files that were not on disk yet.
+func (c *Client) FindDamage(ctx context.Context, checkout string) error {
+	if err := findEmptyGitFile(filepath.Join(checkout, ".git")); err != nil {
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	work, err := c.Open(ctx, checkout)
+	if err != nil {
+		return err
+	}
+	if err := work.git.verify(ctx, "--objects", "--no-walk", "--all"); err != nil {
+		return err
+	}
+	return work.findEmptiedFile(ctx)
+}
+
+func findEmptyGitFile(gitDir string) error {
+	if _, err := os.Lstat(filepath.Join(gitDir, "HEAD")); err != nil {
+		return errors.New(".git/HEAD is missing")
+	}
+	return fs.WalkDir(os.DirFS(gitDir), ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || !neverEmpty.MatchString(path) || strings.Contains(path, "/logs/") || strings.HasSuffix(path, ".lock") {
+			return err
+		}
+		if info, err := entry.Info(); err == nil && isEmptyFile(info) {
+			return fmt.Errorf(".git/%s is empty", path)
+		}
+		return nil
+	})
+}
+
+func isEmptyFile(info fs.FileInfo) bool { return info.Mode().IsRegular() && info.Size() == 0 }
+
+// findEmptiedFile looks for a file that lost its content though nobody has written to it since git saw it.
+func (w *Work) findEmptiedFile(ctx context.Context) error {
+	changed, err := w.git.list(ctx, "diff-files", "-z", "--name-only", "--ignore-submodules", "--diff-filter=M")
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	for _, path := range changed {
+		info, err := os.Lstat(filepath.Join(w.git.dir, path))
+		if err != nil || !isEmptyFile(info) {
+			continue
+		}
+		entry, err := w.git.output(ctx, "ls-files", "-z", "--debug", "--", path)
+		if err != nil {
+			return err
+		}
+		var seconds, nanoseconds int64
+		_, recorded, _ := strings.Cut(strings.TrimPrefix(entry, path), "mtime: ")
+		if _, err := fmt.Sscanf(recorded, "%d:%d", &seconds, &nanoseconds); err != nil {
+			return fmt.Errorf("reading the index entry of %s: %w", path, err)
+		}
+		if !strings.Contains(recorded, "size: 0\t") && !info.ModTime().After(time.Unix(seconds, nanoseconds)) {
+			return fmt.Errorf("%w: %s has lost its content", ErrDamaged, path)
+		}
+	}
+	return nil
+}
+
+// verify returns ErrDamaged unless all that rev-list lists is there, with the content that its name stands for.
+// Git itself reads most objects without hashing them.
+func (g command) verify(ctx context.Context, revisions ...string) error {
+	return g.verifyEach(ctx, revisions, func(string, []byte) {})
+}
+
+func (g command) verifyTrees(ctx context.Context, commits ...string) error {
+	return g.verify(ctx, append([]string{"--objects", "--filter=blob:none", "--no-walk"}, commits...)...)
+}
+
+// verifyEach also passes each blob that is small enough for an LFS pointer to visit.
+func (g command) verifyEach(ctx context.Context, revisions []string, visit func(name string, content []byte)) error {
+	names, err := g.output(ctx, append([]string{"rev-list", "--no-object-names"}, revisions...)...)
+	if err == nil && names != "" {
+		objects, sink := io.Pipe()
+		defer func() { _ = objects.Close() }()
+		go func() {
+			_ = sink.CloseWithError(g.reading(names+"\n").stream(ctx, sink, "cat-file", "--batch", "--buffer"))
+		}()
+		err = hashObjects(bufio.NewReader(objects), visit)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	return nil
+}
+
+// hashObjects reads the output of git cat-file --batch.
+func hashObjects(batch *bufio.Reader, visit func(name string, content []byte)) error {
+	for {
+		header, err := batch.ReadString('\n')
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		var name, kind string
+		var size int64
+		if _, err := fmt.Sscan(header, &name, &kind, &size); err != nil {
+			return fmt.Errorf("the object %s cannot be read", name)
+		}
+		if kind == "blob" && size <= maxPointerBytes {
+			content, _ := batch.Peek(int(size)) // If it is cut short, so is the copy below.
+			visit(name, content)
+		}
+		hash := sha1.New()
+		if len(name) == 2*sha256.Size {
+			hash = sha256.New()
+		}
+		_, _ = fmt.Fprintf(hash, "%s %d\x00", kind, size)
+		if _, err := io.CopyN(hash, batch, size); err != nil {
+			return err
+		}
+		if hex.EncodeToString(hash.Sum(nil)) != name {
+			return fmt.Errorf("the object %s has other content than its name stands for", name)
+		}
+		if _, err := batch.Discard(len("\n")); err != nil {
+			return err
+		}
+	}
+}
