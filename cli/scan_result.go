@@ -22,6 +22,7 @@ type scanFile struct {
 	scanUsage
 	Failure      *scanFailure `json:"failure"`
 	DamagedLines int          `json:"damagedLines,omitempty"`
+	UnreadUsage  bool         `json:"unreadUsage,omitempty"`
 }
 
 type scanFailure struct {
@@ -65,7 +66,10 @@ func scanResultOf(report transcript.Report, prices *pricing.Table) scanResult {
 		Totals: scanTotals{Turns: report.Turns, Failures: report.Failures, scanUsage: scanUsageOf(report.Usage, prices)},
 	}
 	for i, file := range report.Files {
-		result.Files[i] = scanFile{Path: file.Path, Turns: file.Turns, scanUsage: scanUsageOf(file.Usage, prices), DamagedLines: file.DamagedLines}
+		result.Files[i] = scanFile{
+			Path: file.Path, Turns: file.Turns, scanUsage: scanUsageOf(file.Usage, prices),
+			DamagedLines: file.DamagedLines, UnreadUsage: file.UnreadUsage,
+		}
 		if f := file.Failure; f != nil {
 			result.Files[i].Failure = &scanFailure{
 				Class: f.Class, HTTPStatus: f.HTTPStatus, ResetAt: f.ResetAt, Window: f.Window, ModelFamily: f.Family,

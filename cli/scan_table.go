@@ -31,6 +31,11 @@ func (r scanResult) draw(s *screen) {
 	if len(totals.UnpricedModels) > 0 {
 		s.line(0, styleWarning.sprintf("No price for %s: add one with --prices.", strings.Join(totals.UnpricedModels, ", ")))
 	}
+	for _, file := range r.Files {
+		if file.UnreadUsage {
+			s.line(0, styleWarning.sprintf("%s has usage in a form that this version does not understand, so its cost may be too low.", file.Path))
+		}
+	}
 	if totals.DamagedLines > 0 {
 		s.line(0, styleWarning.sprintf("%s could not be read in full; -o json shows where.", pluralize(totals.DamagedLines, "line")))
 	}

@@ -78,6 +78,18 @@ func TestScanJSON(t *testing.T) {
 	}
 }
 
+func TestScanNamesAFileWhoseUsageItCannotRead(t *testing.T) {
+	scanFixture(t)
+	if err := os.WriteFile("new.jsonl", []byte(`{"type":"response","usage":{"input_tokens":5}}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for args, want := range map[string]string{"new.jsonl": "new.jsonl has usage in a form", "new.jsonl -o json": `"unreadUsage": true`} {
+		if out, err := scanRun(strings.Fields(args)...); err != nil || !strings.Contains(out, want) {
+			t.Errorf("scan %s: got %q, %v", args, out, err)
+		}
+	}
+}
+
 func TestScanJSONIsSafeOnATerminal(t *testing.T) {
 	scanFixture(t)
 	const name = "x\u009b2J\u202ey"

@@ -71,5 +71,5 @@ func (m *Meter) Usage(requested string) []pricing.Usage {
 	if pricing.Family(model) == "" {
 		model = requested
 	}
-	return pricing.AppendUsage(nil, model, usage.String())
+	return pricing.ParseUsage(model, []byte(usage.String()))
 }

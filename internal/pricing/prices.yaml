@@ -2,14 +2,27 @@
 webSearchesPerThousand: 10
 usOnlyMultiplier: 1.1
 models:
-  claude-fable-5-2: {input: 8, output: 40, cacheRead: 0.2, cacheWrite5m: 10, cacheWrite1h: 16}
+  claude-fable-5-2:
+    input: 8
+    output: 40
+    cacheRead: 0.2
+    cacheWrite5m: 10
+    cacheWrite1h: 16
+    fast: {input: 16, output: 80, cacheRead: 0.4, cacheWrite5m: 20, cacheWrite1h: 32}
+  claude-mythos-5-2: {input: 8, output: 40, cacheRead: 0.2, cacheWrite5m: 10, cacheWrite1h: 16}
   claude-fable-5-1: {input: 10, output: 50, cacheRead: 0.25, cacheWrite5m: 12.5, cacheWrite1h: 20}
   claude-mythos-5-1: {input: 10, output: 50, cacheRead: 0.25, cacheWrite5m: 12.5, cacheWrite1h: 20}
   claude-fable-5: {input: 10, output: 50, cacheRead: 1, cacheWrite5m: 12.5, cacheWrite1h: 20}
   claude-mythos-5: {input: 10, output: 50, cacheRead: 1, cacheWrite5m: 12.5, cacheWrite1h: 20}
 
   claude-opus-5-6: {input: 4, output: 20, cacheRead: 0.2, cacheWrite5m: 5, cacheWrite1h: 8}
-  claude-opus-5-5: {input: 4, output: 20, cacheRead: 0.2, cacheWrite5m: 5, cacheWrite1h: 8}
+  claude-opus-5-5:
+    input: 4
+    output: 20
+    cacheRead: 0.2
+    cacheWrite5m: 5
+    cacheWrite1h: 8
+    fast: {input: 8, output: 40, cacheRead: 0.4, cacheWrite5m: 10, cacheWrite1h: 16}
   claude-opus-5:
     input: 5
     output: 25

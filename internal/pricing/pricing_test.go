@@ -56,9 +56,16 @@ func TestPricesOfResponses(t *testing.T) {
 		"US only, with searches": {"claude-sonnet-4-6", `{"output_tokens":1000,"inference_geo":"us","server_tool_use":{"web_search_requests":2}}`, "0.0365"},
 		"advisor and compaction": {"claude-haiku-4-5", `{"output_tokens":1000,"iterations":[{"type":"message","output_tokens":1000},
 			{"type":"advisor_message","model":"claude-opus-5","output_tokens":1000},{"type":"compaction","output_tokens":1000}]}`, "0.035"},
-		"nonsense": {"claude-sonnet-4-6", `{"input_tokens":-5,"output_tokens":"many","cache_creation":null,"cache_read_input_tokens":NaN}`, "0"},
-		"quoted":   {"claude-sonnet-4-6", `{"output_tokens":"1000"}`, "0.015"},
-		"absurd":   {"claude-sonnet-4-6", `{"output_tokens":1e300}`, "15000"},
+		"declined midway": {"claude-opus-4-8", `{"output_tokens":1000,"iterations":[{"type":"message","model":"claude-fable-5","input_tokens":1000,"output_tokens":100},
+			{"type":"fallback_message","model":"claude-opus-4-8","output_tokens":1000}]}`, "0.04"},
+		"declined before any output": {"claude-opus-4-8", `{"output_tokens":1000,"iterations":[{"type":"message","model":"claude-fable-5","input_tokens":1000},
+			{"type":"fallback_message","model":"claude-opus-4-8","output_tokens":1000}]}`, "0.025"},
+		"declined twice, in a stream that names the first model": {"claude-fable-5", `{"output_tokens":1000,"iterations":[{"type":"message","output_tokens":100},
+			{"type":"fallback_message","model":"claude-opus-5-5","output_tokens":100},{"type":"fallback_message","model":"claude-opus-4-8","output_tokens":1000}]}`, "0.032"},
+		"sent straight to the fallback": {"claude-opus-4-8", `{"output_tokens":1000,"iterations":[{"type":"fallback_message","model":"claude-opus-4-8","output_tokens":1000}]}`, "0.025"},
+		"nonsense":                      {"claude-sonnet-4-6", `{"input_tokens":-5,"output_tokens":"many","cache_creation":null,"cache_read_input_tokens":NaN}`, "0"},
+		"quoted":                        {"claude-sonnet-4-6", `{"output_tokens":"1000"}`, "0.015"},
+		"absurd":                        {"claude-sonnet-4-6", `{"output_tokens":1e300}`, "15000"},
 	} {
 		var got USD
 		for _, row := range ParseUsage(c.model, []byte(c.usage)) {
@@ -71,10 +78,67 @@ func TestPricesOfResponses(t *testing.T) {
 	}
 }
 
+func TestSpellings(t *testing.T) {
+	for id, want := range map[string]string{
+		"anthropic/claude-4.6-sonnet-20260217":    "15",
+		"openrouter/anthropic/claude-4.5-haiku":   "5",
+		"anthropic/claude-3.7-sonnet:thinking":    "15",
+		"claude-sonnet-3.7":                       "15",
+		"claude-4-opus-20250514":                  "75",
+		"databricks-claude-opus-4-5":              "25",
+		"anthropic--claude-4.5-opus":              "25",
+		"anthropic:claude-opus-4-5@20251101":      "25",
+		"Claude_Sonnet_4_6":                       "15",
+		"claude-sonnet-4-5-20250929-thinking":     "15",
+		"claude-sonnet-4-2025-05-14":              "15",
+		"anthropic/claude-5.5-opus-fast-20261001": "40",
+		"claude-fable-5-2-fast":                   "80",
+		"claude-mythos-5-2":                       "40",
+		"claude-4.9-sonnet":                       "",
+		"claude-sonnet-4-65":                      "",
+		"claude-sonnet-4-6-distilled":             "",
+		"claude-haiku-4-5-fast":                   "",
+		"claude-sonnet":                           "",
+	} {
+		var got string
+		if cost, priced := Default().Price(Usage{Model: ModelName(id), Tokens: Tokens{Output: 1_000_000}}); priced {
+			got = cost.String()
+		}
+		if got != want {
+			t.Errorf("%s: got %q, want %q", id, got, want)
+		}
+	}
+}
+
+func TestTerms(t *testing.T) {
+	regional := Terms{Regional: true}
+	for name, c := range map[string]struct {
+		terms Terms
+		usage Usage
+		want  string
+	}{
+		"regional":                    {regional, Usage{Model: "claude-sonnet-4-5"}, "16.5"},
+		"regional, an older model":    {regional, Usage{Model: "claude-opus-4-1"}, "75"},
+		"regional, a far older model": {regional, Usage{Model: "claude-3-7-sonnet"}, "15"},
+		"regional, an unpriced model": {regional, Usage{Model: "production"}, "88"},
+		"regional, with searches":     {regional, Usage{Model: "claude-sonnet-4-6", WebSearches: 100}, "17.5"},
+		"regional and US only":        {regional, Usage{Model: "claude-sonnet-4-6", USOnly: true}, "16.5"},
+		"a factor, on any model":      {Terms{Factor: 1.2}, Usage{Model: "claude-opus-4-1"}, "90"},
+		"a factor replaces regional":  {Terms{Factor: 1, Regional: true}, Usage{Model: "claude-sonnet-4-6"}, "15"},
+		"a premium and US only":       {Terms{Factor: 1.1}, Usage{Model: "claude-sonnet-4-6", USOnly: true}, "16.5"},
+		"a discount and US only":      {Terms{Factor: 0.8}, Usage{Model: "claude-sonnet-4-6", USOnly: true}, "13.2"},
+	} {
+		c.usage.Output = 1_000_000
+		if got := Default().Under(regional).Under(c.terms).Charge(c.usage); got.String() != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}
+
 func TestUnknownRatesAreUnpricedAndChargedInFull(t *testing.T) {
 	for _, u := range []Usage{{Model: "claude-opus-9"}, {Model: "claude-haiku-4-5", Fast: true}} {
 		u.Output = 1_000_000
-		if _, priced := Default().Price(u); priced || Default().Charge(u) != 75*Dollar {
+		if _, priced := Default().Price(u); priced || Default().Charge(u) != 80*Dollar {
 			t.Errorf("%+v: priced %v, charged %s", u, priced, Default().Charge(u))
 		}
 	}

@@ -9,6 +9,7 @@ type Table struct {
 	highest                rates
 	webSearchesPerThousand USD
 	usOnlyMultiplier       USD // Dollar stands for 1
+	terms                  Terms
 }
 
 type modelRates struct {
@@ -37,6 +38,12 @@ func (r rates) maxWith(other *rates) rates {
 // Price returns the cost of u. It is unpriced if the table lacks the model, or the model's fast mode.
 func (t *Table) Price(u Usage) (cost USD, priced bool) {
 	model, known := t.models[Canonical(u.Model)]
+	if !known {
+		if release, ok := parseRelease(u.Model); ok {
+			model, known = t.models[release.name()]
+			u.Fast = u.Fast || release.fast
+		}
+	}
 	switch {
 	case !known, u.Fast && model.fast == nil:
 		return 0, false
@@ -62,9 +69,7 @@ func (t *Table) cost(u Usage, r rates) USD {
 		Add(r.output.scale(clamp(u.Output), million)).
 		Add(r.cacheRead.scale(clamp(u.CacheRead), million)).
 		Add(r.cacheWrite5m.scale(clamp(u.CacheWrite5m), million)).
-		Add(r.cacheWrite1h.scale(clamp(u.CacheWrite1h), million))
-	if u.USOnly {
-		cost = cost.scale(int64(t.usOnlyMultiplier), int64(Dollar))
-	}
+		Add(r.cacheWrite1h.scale(clamp(u.CacheWrite1h), million)).
+		scale(int64(t.factor(u)), int64(Dollar))
 	return min(cost.Add(t.webSearchesPerThousand.scale(clamp(u.WebSearches), 1000)), maxPrice)
 }

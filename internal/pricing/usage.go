@@ -117,34 +117,36 @@ func ModelName(id string) string {
 	return cmp.Or(name, "unknown")
 }
 
-// ParseUsage reads the usage object of one Anthropic response. Advisor and compaction iterations,
-// which its top-level counts leave out, give further rows. Rows that consumed nothing are dropped.
+// ParseUsage reads the usage object of one Anthropic response. What its top-level counts leave out gives further rows:
+// advisors, compaction, and attempts that a model declined midway. Rows that consumed nothing are dropped.
 func ParseUsage(model string, usageJSON []byte) []Usage {
-	return AppendUsage(nil, model, string(usageJSON))
-}
+	response, iterations := parseRow(model, gjson.ParseBytes(usageJSON))
+	// A stream names its model before it is known that another will take over.
+	fallback := iterations.Get(`#(type=="fallback_message")#|@reverse|0`)
+	if served := fallback.Get("model").Str; served != "" {
+		response.Model = strings.Clone(ModelName(served))
+	}
 
-// AppendUsage is ParseUsage for callers that reuse their memory. The rows may refer to both strings.
-func AppendUsage(rows []Usage, model, usageJSON string) []Usage {
-	limit := len(rows) + maxRowsPerResponse
-	response, iterations := parseRow(model, gjson.Parse(usageJSON))
+	var rows []Usage
 	if !response.IsZero() {
 		rows = append(rows, response)
 	}
 	iterations.ForEach(func(_, iteration gjson.Result) bool {
-		if kind := iteration.Get("type").Str; kind == "advisor_message" || kind == "compaction" {
-			row, _ := parseRow(cmp.Or(iteration.Get("model").Str, model), iteration)
-			row.USOnly, row.Fast = response.USOnly, response.Fast && kind == "compaction"
-			if !row.IsZero() {
-				rows = append(rows, row)
-			}
+		row, _ := parseRow(cmp.Or(iteration.Get("model").Str, model), iteration)
+		kind := iteration.Get("type").Str
+		row.USOnly, row.Fast = response.USOnly, row.Fast || response.Fast && kind != "advisor_message"
+		// An attempt that was declined before any output is mostly free, and its usage does not say when it is not.
+		declined := fallback.Exists() && row.Model != response.Model && row.Output > 0
+		if (declined || kind == "advisor_message" || kind == "compaction") && !row.IsZero() {
+			rows = append(rows, row)
 		}
-		return len(rows) < limit
+		return len(rows) < maxRowsPerResponse
 	})
 	return rows
 }
 
 func parseRow(model string, usage gjson.Result) (row Usage, iterations gjson.Result) {
-	row.Model = ModelName(model)
+	row.Model = strings.Clone(ModelName(model))
 	var cacheWrites int64
 	usage.ForEach(func(key, value gjson.Result) bool {
 		switch key.Str {

@@ -86,6 +86,17 @@ func TestScanMatchesTheCorpora(t *testing.T) {
 	}
 }
 
+func TestScanMatchesThePricedCorpus(t *testing.T) {
+	const dir = "testdata/priced/"
+	for _, row := range strings.Split(strings.TrimSpace(string(readFile(t, dir+"expected.tsv"))), "\n")[1:] {
+		want := strings.Split(row, "\t")
+		report := mustScan(t, dir+want[0])
+		if diff := cmp.Diff(want, []string{want[0], strconv.Itoa(report.Turns), cost(t, report.Usage).String()}); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
 // However a transcript arrives, and whenever the follower starts, it ends at what a scan finds.
 func TestFollowerMatchesTheCorpora(t *testing.T) {
 	for _, row := range labels(t) {

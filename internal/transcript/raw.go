@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
 	"time"
 
@@ -54,6 +55,14 @@ func (r *rawRecord) time() time.Time {
 }
 
 func (r *rawRecord) usageRows() []pricing.Usage { return pricing.ParseUsage(string(r.model), r.usage) }
+
+// tokenCount matches a field such as "output_tokens":5 or "promptTokens":5, but not one quoted inside a string.
+var tokenCount = regexp.MustCompile(`(?i)"(?:input|output|prompt|completion)_?tokens"\s*:\s*"?[1-9]`)
+
+// hasTokenCount reports whether the record holds usage in any place or spelling.
+func (r *rawRecord) hasTokenCount() bool {
+	return bytes.Contains(r.raw, []byte(`okens"`)) && tokenCount.Match(r.raw) // The first test spares most lines the slow one.
+}
 
 // messageID returns the message's id, or what stands in for a missing one.
 func (r *rawRecord) messageID() []byte {

@@ -42,6 +42,8 @@ type File struct {
 	FailedAt time.Time
 	// DamagedLines counts lines that held anything but whole records.
 	DamagedLines int
+	// UnreadUsage says that the file has token counts, but none that is understood as an answer's.
+	UnreadUsage bool
 }
 
 // Scan reads transcript files, and the .jsonl files under directories, in parallel.
@@ -80,6 +82,7 @@ type scannedFile struct {
 
 	// answers is all that the file holds, wherever they are counted.
 	answers      ledger
+	hasUsage     bool
 	firstMessage answerID
 	costState    costState
 	failureID    answerID
@@ -188,6 +191,11 @@ func (f *scannedFile) observe(r *rawRecord, turn Record) {
 		f.answers.add(turn.Message, entry{usage: turn.Usage})
 	case KindCostState:
 		f.costState = parseCostState(r)
+	}
+	if turn.Kind == KindAnswer && len(turn.Usage) > 0 {
+		f.hasUsage, f.UnreadUsage = true, false
+	} else if !f.hasUsage && (turn.Kind == KindAnswer || turn.Kind == KindOther) && !r.unmetered && r.hasTokenCount() {
+		f.UnreadUsage = true
 	}
 }
 

@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"encoding/json"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -64,6 +65,25 @@ func TestScanCountsAForkOnce(t *testing.T) {
 	report := mustScan(t, dir, filepath.Join(dir, "a.jsonl"))
 	if len(report.Files) != 4 || report.Turns != 3 || report.Failures != 1 || outputOf(report.Usage) != 1111 {
 		t.Errorf("got %+v", report)
+	}
+}
+
+func TestScanNoticesUsageThatItCannotRead(t *testing.T) {
+	renamed := strings.Replace(answer(1, "a", 5), `"assistant"`, `"response"`, 1)
+	for name, c := range map[string]struct {
+		text string
+		want bool
+	}{
+		"another record type":       {prompt(0, "Go.") + renamed, true},
+		"other names for counts":    {strings.Replace(answer(1, "a", 5), "output_tokens", "completionTokens", 1), true},
+		"no model":                  {strings.Replace(answer(1, "a", 5), `"model"`, `"engine"`, 1), true},
+		"beside an answer":          {renamed + answer(2, "b", 5) + renamed, false},
+		"quoted":                    {line(1, fmt.Sprintf(`"type":"attachment","text":%q`, renamed)), false},
+		"a limit, which is no cost": {line(1, `"type":"request","maxOutputTokens":32000`) + overloaded(2), false},
+	} {
+		if got := scanText(t, c.text).UnreadUsage; got != c.want {
+			t.Errorf("%s: got %v", name, got)
+		}
 	}
 }
 
