@@ -9,6 +9,7 @@ import (
 
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/ledger"
+	"trysail.dev/trysail/internal/moment"
 	"trysail.dev/trysail/internal/pricing"
 	"trysail.dev/trysail/internal/safetext"
 	"trysail.dev/trysail/internal/transcript"
@@ -78,13 +79,10 @@ func (b *reportBuilder) add(s transcript.Snapshot, now time.Time) {
 	r := &b.report
 	// Cutting the transcript takes back nothing that was spent.
 	r.Turns = max(r.Turns, toInt32(s.Turns))
-	if cost := ledger.Price(b.prices, s.Usage); ledger.Charged(cost) >= ledger.Charged(r.Cost) {
-		r.Cost = cost
-	}
+	b.setSpend(s, now)
 	if r.FirstAnswerAt.IsZero() {
 		r.FirstAnswerAt = b.firstAnswer.bound(s.FirstAnswerAt, b.start, now)
 	}
-	r.LastAnswerAt = b.lastAnswer.bound(s.LastAnswerAt, b.start, now)
 	r.LastErrorAt = b.lastError.bound(s.LastErrorAt, b.start, now)
 	r.LastActivityAt = b.lastActivity.bound(s.LastActivityAt, b.start, now)
 	if s.Fallback != nil {
@@ -96,6 +94,20 @@ func (b *reportBuilder) add(s transcript.Snapshot, now time.Time) {
 	b.caughtUp = true
 	b.setFailure(s, now)
 	b.setRetry(s.Retrying, now)
+}
+
+// setSpend keeps the cost and the time that dates it in step.
+func (b *reportBuilder) setSpend(s transcript.Snapshot, now time.Time) {
+	r := &b.report
+	cost, lastAnswerAt := ledger.Price(b.prices, s.Usage), b.lastAnswer.bound(s.LastAnswerAt, b.start, now)
+	if ledger.Charged(cost) < ledger.Charged(r.Cost) {
+		r.LastAnswerAt.Time = moment.Latest(r.LastAnswerAt.Time, lastAnswerAt.Time)
+		return
+	}
+	r.Cost, r.LastAnswerAt, r.EarlierDaysUSD = cost, lastAnswerAt, ""
+	if len(s.EarlierDays) > 0 && moment.SameDay(s.LastAnswerAt, lastAnswerAt.Time) {
+		r.EarlierDaysUSD = ledger.Format(ledger.Charged(ledger.Price(b.prices, s.EarlierDays)))
+	}
 }
 
 func (b *reportBuilder) setFailure(s transcript.Snapshot, now time.Time) {

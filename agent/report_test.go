@@ -152,3 +152,26 @@ func TestTheCacheKeepsNoPrompt(t *testing.T) {
 		t.Errorf("stripPod left %+v, %v", pod.ObjectMeta, err)
 	}
 }
+
+func TestEarlierDaysStayInStepWithTheLastAnswer(t *testing.T) {
+	dollars := func(n int64) []pricing.Usage {
+		return []pricing.Usage{{Model: "claude-haiku-4-5", Tokens: pricing.Tokens{Input: n * 1_000_000}}}
+	}
+	builder := newReportBuilder("pod", at(-100), pricing.Default())
+	for _, step := range []struct {
+		name          string
+		snapshot      transcript.Snapshot
+		cost, earlier v1alpha1.USD
+		lastAnswer    time.Time
+	}{
+		{"before midnight", transcript.Snapshot{Usage: dollars(3), LastAnswerAt: at(-5)}, "3", "", at(-5)},
+		{"after it", transcript.Snapshot{Usage: dollars(5), EarlierDays: dollars(3), LastAnswerAt: at(5)}, "5", "3", at(5)},
+		{"the feed starts over", transcript.Snapshot{Usage: dollars(3), LastAnswerAt: at(-5)}, "5", "3", at(5)},
+		{"an answer from tomorrow", transcript.Snapshot{Usage: dollars(6), EarlierDays: dollars(5), LastAnswerAt: at(1e5)}, "6", "", at(10)},
+	} {
+		builder.add(step.snapshot, at(10))
+		if r := builder.report; r.Cost.USD != step.cost || r.EarlierDaysUSD != step.earlier || !r.LastAnswerAt.Time.Equal(step.lastAnswer) {
+			t.Errorf("%s: got %+v", step.name, r.Progress)
+		}
+	}
+}

@@ -64,7 +64,7 @@ func (a *Agent) newRun(ctx context.Context, pod *corev1.Pod, source podspec.Feed
 	return &run{
 		agent: a, log: log,
 		client:     newFeedClient(source.Token),
-		builder:    newReportBuilder(pod.UID, start.Time, prices),
+		builder:    newReportBuilder(pod.UID, start.Time, prices.Under(source.PriceTerms)),
 		reporter:   a.newReporter(log, task, pod.UID),
 		wakeReader: newSignal(), wakeReporter: newSignal(),
 	}

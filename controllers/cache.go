@@ -59,7 +59,7 @@ func trimPod(pod *corev1.Pod) {
 		return containers
 	}
 	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool {
-		return key != v1alpha1.ProfileAnnotation && key != v1alpha1.ProgressAnnotation
+		return key != v1alpha1.ProfileAnnotation && key != v1alpha1.ProgressAnnotation && key != v1alpha1.PriceTermsAnnotation
 	})
 	pod.Spec = corev1.PodSpec{
 		NodeName: pod.Spec.NodeName, ActiveDeadlineSeconds: pod.Spec.ActiveDeadlineSeconds, Containers: names(pod.Spec.Containers),

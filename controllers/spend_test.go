@@ -10,15 +10,22 @@ import (
 
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/handoff"
+	"trysail.dev/trysail/internal/podspec"
 )
 
 var _ = Describe("A deleted Task's spend", func() {
 	var t *tenant
 	var profile *v1alpha1.AgentProfile
+	var provider *v1alpha1.Provider
 	var task *v1alpha1.Task
 	BeforeEach(func() {
 		t = newTenant()
-		profile, task = t.addProfile(), t.addTask("task")
+		provider = &v1alpha1.Provider{ObjectMeta: t.meta("vertex"), Spec: v1alpha1.ProviderSpec{
+			Vertex: &v1alpha1.VertexEndpoint{Project: "p", Region: "eu"}, PriceFactor: 1.2,
+		}}
+		Expect(k8s.Create(ctx, provider)).To(Succeed())
+		profile = t.addProfile(func(spec *v1alpha1.AgentProfileSpec) { spec.Env, spec.Providers = nil, []string{"vertex"} })
+		task = t.addTask("task")
 	})
 
 	// deleteUnseen deletes the Task while no manager runs, and plays the garbage collector.
@@ -44,14 +51,23 @@ var _ = Describe("A deleted Task's spend", func() {
 		pod := start(task, "node1")
 		exit(task, pod, finished)
 		deleteUnseen(pod, func() {})
-		expectTotal("1.5")
+		expectTotal("1.8")
 	})
 
 	It("is counted if its run was under way", func() {
 		pod := start(task, "node1")
 		stopped := handoff.Outcome{End: handoff.Terminated, Turns: 1, Usage: finished.Usage}
 		deleteUnseen(pod, func() { terminate(pod, stopped) })
-		expectTotal("1.5")
+		expectTotal("1.8")
+	})
+
+	It("is priced as its Provider was at the grant", func() {
+		pod := start(task, "node1")
+		feed, _ := podspec.FeedOf(pod)
+		Expect(feed.PriceTerms.Factor).To(Equal(1.2), "the runner and the agent get it too")
+		Expect(patch(provider, `{"spec":{"priceFactor":2}}`)).To(Succeed())
+		deleteUnseen(pod, func() { terminate(pod, handoff.Outcome{End: handoff.Terminated, Turns: 1, Usage: finished.Usage}) })
+		expectTotal("1.8")
 	})
 
 	It("is counted from the agent's report if its node never returns", func() {
@@ -70,9 +86,9 @@ var _ = Describe("A deleted Task's spend", func() {
 		exit(task, pod, finished)
 		jumpTo(clock.Now().Add(time.Minute))
 		Eventually(latest(pod)).Should(HaveField("Finalizers", BeEmpty()))
-		Expect(latest(profile)()).To(HaveField("Status.Spend.Total.USD", BeEquivalentTo("1.5")))
+		Expect(latest(profile)()).To(HaveField("Status.Spend.Total.USD", BeEquivalentTo("1.8")))
 		deleteUnseen(pod, func() { Expect(patch(pod, `{"metadata":{"finalizers":[%q]}}`, v1alpha1.SpendFinalizer)).To(Succeed()) })
-		expectTotal("1.5")
+		expectTotal("1.8")
 	})
 
 	It("keeps no pod once the profile is gone too", func() {

@@ -298,6 +298,8 @@ func TestManyFaultsAtOnceStayHidden(t *testing.T) {
 	for _, request := range log {
 		r.Expect(strings.Contains(string(request.Body), strings.Repeat(request.Header.Get("X-Client"), 40<<10))).To(BeTrue())
 	}
-	r.Expect(r.spent().Get("total.usd").Str).To(Equal("2.4"))
+	regional := len(log.Where(func(request fake.Request) bool { return request.Upstream == "bedrock" }))
+	r.Expect(regional).NotTo(BeZero())
+	r.Expect(r.spent().Get("total.usd").Float()).To(BeNumerically("~", 80*0.03+float64(regional)*0.003, 1e-9))
 	r.Expect(r.metrics()).To(ContainSubstring("trysail_gateway_buffered_bytes 0\n"))
 }

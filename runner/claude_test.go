@@ -214,6 +214,13 @@ func TestABudgetStopsALoop(t *testing.T) {
 	p.Expect(p.requests()).To(HaveLen(before))
 }
 
+func TestABudgetCountsAtTheProvidersPrices(t *testing.T) {
+	p := newClaudePod(t, script{Loop: true})
+	p.spec.Limits.Spend, p.spec.PriceTerms.Factor = new(3*pricing.Dollar), 100
+	p.spec.Limits.Turns = new(int32(50)) // At list prices, the budget would last for 100.
+	p.expect("Work", handoff.BudgetReached)
+}
+
 func TestMaxTurns(t *testing.T) {
 	p := newClaudePod(t, script{Steps: 3})
 	p.spec.Limits.Turns = new(int32(2))

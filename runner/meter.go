@@ -2,10 +2,12 @@ package runner
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/tidwall/gjson"
 
+	"trysail.dev/trysail/internal/moment"
 	"trysail.dev/trysail/internal/pricing"
 )
 
@@ -15,6 +17,8 @@ type meter struct {
 	turns        int
 	usage        []pricing.Usage
 	lastAnswerAt time.Time
+	// earlierDays is the part of usage from before the day of lastAnswerAt.
+	earlierDays []pricing.Usage
 
 	// streaming is the start of the main conversation's answer, until its usage is final.
 	streaming gjson.Result
@@ -51,6 +55,9 @@ func (m *meter) read(event gjson.Result, now time.Time) (begins bool) {
 }
 
 func (m *meter) count(model string, usage []byte, now time.Time) {
+	if !moment.SameDay(m.lastAnswerAt, now) {
+		m.earlierDays = slices.Clone(m.usage)
+	}
 	m.turns++
 	m.usage, m.lastAnswerAt = pricing.Sum(m.usage, pricing.ParseUsage(model, usage)...), now
 }

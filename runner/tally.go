@@ -27,7 +27,7 @@ func (p *pod) beginTally(first opening) (*tally, error) {
 		return nil, err
 	}
 	p.feed.Begin(mark)
-	return &tally{prices: prices, follower: mark.Follow(), meter: meter{latest: map[string]string{}}, first: first}, nil
+	return &tally{prices: prices.Under(p.spec.PriceTerms), follower: mark.Follow(), meter: meter{latest: map[string]string{}}, first: first}, nil
 }
 
 // poll reads on in the transcript, and reports whether there is more. While the transcript
@@ -45,7 +45,8 @@ func (t *tally) poll() (more bool) {
 func (t *tally) snapshot() transcript.Snapshot {
 	s := t.transcript
 	if t.meter.turns > s.Turns {
-		s.Turns, s.LastAnswerAt, s.EverAnswered = t.meter.turns, t.meter.lastAnswerAt, true
+		s.Turns, s.EverAnswered = t.meter.turns, true
+		s.LastAnswerAt, s.EarlierDays = t.meter.lastAnswerAt, t.meter.earlierDays
 	}
 	if charge(t.prices, t.meter.usage) > charge(t.prices, s.Usage) {
 		s.Usage = t.meter.usage
@@ -69,7 +70,7 @@ func (t *tally) addTo(outcome *handoff.Outcome) {
 	outcome.Resumed = t.first.resume
 	outcome.Blank = !s.EverAnswered && !s.More && !t.first.inherited
 	outcome.Turns, outcome.LastAnswerAt, outcome.Usage = int32(s.Turns), s.LastAnswerAt, s.Usage
-	outcome.Allowance = t.allowance
+	outcome.EarlierDays, outcome.Allowance = charge(t.prices, s.EarlierDays), t.allowance
 	if s.Fallback != nil {
 		outcome.FellBackTo = s.Fallback.To
 	}

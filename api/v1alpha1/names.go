@@ -25,6 +25,8 @@ const (
 	ProfileAnnotation = "trysail.dev/profile"
 	// ProgressAnnotation holds what the agent saw a run spend, on a pod that has no outcome to show it.
 	ProgressAnnotation = "trysail.dev/progress"
+	// PriceTermsAnnotation holds the run's priceTerms, if it has any, for a pod that outlives its Task.
+	PriceTermsAnnotation = "trysail.dev/price-terms"
 	// RetentionAnnotation says how long a volume is kept after its Task is deleted.
 	RetentionAnnotation = "trysail.dev/retention"
 	// ExpiresAnnotation says when a volume will be deleted.

@@ -64,6 +64,12 @@ type ProviderSpec struct {
 	// +kubebuilder:validation:Maximum=1000000
 	// +optional
 	MaxConcurrentRuns int32 `json:"maxConcurrentRuns,omitempty"`
+	// PriceFactor multiplies the token prices of all models on this provider, such as 0.85 for a discount.
+	// Without it, regional Bedrock and Vertex endpoints cost 1.1 times as much for Claude 4.5 and later.
+	// +kubebuilder:validation:Minimum=0.01
+	// +kubebuilder:validation:Maximum=100
+	// +optional
+	PriceFactor float64 `json:"priceFactor,omitempty"`
 }
 
 // BaseURL is an http:// or https:// URL with no credential or query in it.

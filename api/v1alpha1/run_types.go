@@ -83,6 +83,9 @@ type Run struct {
 	// SpendLimit is what was left of the tightest budget when the run was granted.
 	// +optional
 	SpendLimit USD `json:"spendLimit,omitempty"`
+	// PriceTerms is how the provider's prices differed from the price table's at the time.
+	// +optional
+	PriceTerms PriceTerms `json:"priceTerms,omitzero"`
 	// GrantedAt is when the run was admitted.
 	GrantedAt metav1.Time `json:"grantedAt"`
 	// StartedAt is when its main container started.
@@ -97,6 +100,16 @@ type Run struct {
 	// Verdict is how the run ended. It is written once.
 	// +optional
 	Verdict *Verdict `json:"verdict,omitempty"`
+}
+
+// PriceTerms is how a provider's token prices differ from the price table's.
+type PriceTerms struct {
+	// Factor is the Provider's priceFactor.
+	// +optional
+	Factor float64 `json:"factor,omitempty"`
+	// Regional is true on a cloud endpoint that adds 10% for Claude 4.5 and later.
+	// +optional
+	Regional bool `json:"regional,omitempty"`
 }
 
 // Stop is the manager's decision to end a run.

@@ -129,8 +129,8 @@ func nextCount(profile *v1alpha1.AgentProfile, tasks []*v1alpha1.Task) *policy.A
 		_, midnight := v1alpha1.PeriodDay.Bounds(spend.AsOf.Time)
 		alarm.Set(midnight.Add(countAfter))
 	}
-	for verdict := range policy.Uncounted(profile, tasks) {
-		alarm.Set(verdict.At.Add(countAfter + time.Second))
+	for run := range policy.Uncounted(profile, tasks) {
+		alarm.Set(run.Verdict.At.Add(countAfter + time.Second))
 	}
 	return alarm
 }

@@ -42,8 +42,9 @@ func (r *Reconciler) trackedRuns(pods []*corev1.Pod, tasks []*v1alpha1.Task, now
 		if run := runOf(pod, byUID[pod.Labels[v1alpha1.TaskUIDLabel]]); run != nil {
 			tracked[i].Verdict = run.Verdict
 		} else if podspec.IsOver(pod) || podspec.IsGone(pod) {
-			progress := policy.ProgressOf(podspec.ReadOutcome(pod), podspec.ReadProgress(pod), r.Prices, now)
-			tracked[i].Verdict, tracked[i].Orphaned = &v1alpha1.Verdict{Progress: progress}, true
+			grant := podspec.ReadGrant(pod)
+			progress := policy.ProgressOf(grant, podspec.ReadOutcome(pod), podspec.ReadProgress(pod), r.Prices, now)
+			tracked[i] = policy.TrackedRun{PodUID: pod.UID, GrantedAt: grant.GrantedAt.Time, Verdict: &v1alpha1.Verdict{Progress: progress}, Orphaned: true}
 		}
 	}
 	return tracked

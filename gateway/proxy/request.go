@@ -90,7 +90,7 @@ func (r *request) charge(a *attempt) {
 	if len(usage) == 0 {
 		return
 	}
-	r.cost = ledger.Price(r.config.prices, usage)
+	r.cost = ledger.Price(r.config.prices.Under(a.provider.PriceTerms(r.call.Model)), usage)
 	r.proxy.metrics.charge(r.key.name, a.provider.Name, r.cost)
 	if r.key != anonymous {
 		r.key.account.Charge(r.key.spec, r.cost, r.proxy.Clock.Now())

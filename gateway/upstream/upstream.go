@@ -15,6 +15,7 @@ import (
 
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/gateway/wire"
+	"trysail.dev/trysail/internal/pricing"
 	"trysail.dev/trysail/internal/route"
 )
 
@@ -115,6 +116,11 @@ func New(provider *v1alpha1.Provider, betaRules []v1alpha1.BetaRule, secrets Sec
 
 // KeepTokens takes over the cached tokens of the Upstream that u replaces. Their fingerprints must be equal.
 func (u *Upstream) KeepTokens(previous *Upstream) { u.sign = previous.sign }
+
+// PriceTerms returns how the provider's prices for a model differ from the price table's.
+func (u *Upstream) PriceTerms(model string) pricing.Terms {
+	return pricing.Terms(route.PriceTerms(u.spec, model))
+}
 
 // Request builds the provider's request, unsigned, and the body to send with it.
 func (u *Upstream) Request(ctx context.Context, call Call) (*http.Request, string, error) {

@@ -55,7 +55,8 @@ type Spec struct {
 	Proxy   string   `json:"proxy,omitempty"`
 	NoProxy []string `json:"noProxy,omitempty"`
 	// Prices is YAML that overrides the built-in price table.
-	Prices string `json:"prices,omitempty"`
+	Prices     string        `json:"prices,omitempty"`
+	PriceTerms pricing.Terms `json:"priceTerms,omitzero"`
 	// FeedToken is what a reader of the run's feed must show. Without it there is no feed.
 	FeedToken string `json:"feedToken,omitempty"`
 }

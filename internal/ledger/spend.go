@@ -6,12 +6,20 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/internal/pricing"
 )
 
 // SpendOf is the cost of some requests as spend at one time.
 func SpendOf(cost v1alpha1.Cost, requests int64, at time.Time) v1alpha1.Spend {
-	charged := Format(Charged(cost))
-	return v1alpha1.Spend{AsOf: metav1.NewTime(at), Today: charged, ThisWeek: charged, ThisMonth: charged, Requests: requests, Total: cost}
+	spend := ChargeAt(Charged(cost), at)
+	spend.Requests, spend.Total = requests, cost
+	return spend
+}
+
+// ChargeAt is an amount that budgets count at one time, without the requests and the cost behind it.
+func ChargeAt(amount pricing.USD, at time.Time) v1alpha1.Spend {
+	charged := Format(amount)
+	return v1alpha1.Spend{AsOf: metav1.NewTime(at), Today: charged, ThisWeek: charged, ThisMonth: charged}
 }
 
 // SumSpend adds spends up, in the day, week and month of now.

@@ -11,3 +11,9 @@ func Earliest(times ...time.Time) time.Time { return slices.MinFunc(times, time.
 
 // Latest returns the latest of one or more times.
 func Latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
+
+// Day returns the start of t's day in UTC.
+func Day(t time.Time) time.Time { return t.UTC().Truncate(24 * time.Hour) }
+
+// SameDay reports whether two times are on one day in UTC.
+func SameDay(a, b time.Time) bool { return Day(a).Equal(Day(b)) }

@@ -27,3 +27,17 @@ func ReadProgress(pod *corev1.Pod) v1alpha1.Progress {
 	}
 	return progress
 }
+
+func notePriceTerms(annotations map[string]string, terms v1alpha1.PriceTerms) {
+	delete(annotations, v1alpha1.PriceTermsAnnotation) // A pod template may have it.
+	if encoded, err := json.Marshal(terms); err == nil && terms != (v1alpha1.PriceTerms{}) {
+		annotations[v1alpha1.PriceTermsAnnotation] = string(encoded)
+	}
+}
+
+// ReadGrant is what a pod shows of its run's grant, which is enough to price and date what it spent.
+func ReadGrant(pod *corev1.Pod) *v1alpha1.Run {
+	run := &v1alpha1.Run{GrantedAt: pod.CreationTimestamp}
+	_ = json.Unmarshal([]byte(pod.Annotations[v1alpha1.PriceTermsAnnotation]), &run.PriceTerms) // Without terms, the table's prices apply.
+	return run
+}

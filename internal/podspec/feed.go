@@ -11,6 +11,7 @@ import (
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/feed"
 	"trysail.dev/trysail/internal/handoff"
+	"trysail.dev/trysail/internal/pricing"
 )
 
 // meshBypassAnnotations each list the inbound ports that a service mesh's proxy leaves alone.
@@ -46,7 +47,8 @@ type Feed struct {
 	// Token is empty if the pod was made by a release that served no feed.
 	Token string
 	// Prices is YAML that overrides the built-in price table. It may be empty.
-	Prices []byte
+	Prices     []byte
+	PriceTerms pricing.Terms
 
 	TaskName string
 	TaskUID  types.UID
@@ -60,9 +62,10 @@ func FeedOf(pod *corev1.Pod) (Feed, bool) {
 		return Feed{}, false
 	}
 	return Feed{
-		Token:    spec.FeedToken,
-		Prices:   []byte(spec.Prices),
-		TaskName: pod.Annotations[v1alpha1.TaskAnnotation],
-		TaskUID:  types.UID(pod.Labels[v1alpha1.TaskUIDLabel]),
+		Token:      spec.FeedToken,
+		Prices:     []byte(spec.Prices),
+		PriceTerms: spec.PriceTerms,
+		TaskName:   pod.Annotations[v1alpha1.TaskAnnotation],
+		TaskUID:    types.UID(pod.Labels[v1alpha1.TaskUIDLabel]),
 	}, true
 }

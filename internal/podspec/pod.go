@@ -114,6 +114,7 @@ func (b *builder) metadata(template metav1.ObjectMeta) (metav1.ObjectMeta, error
 		meta.Labels = labels.Merge(meta.Labels, b.route.PodLabels)
 		meta.Annotations[PromptAnnotation] = b.Task.Spec.Prompt
 	}
+	notePriceTerms(meta.Annotations, b.Run.PriceTerms)
 	meta.Labels = labels.Merge(meta.Labels, runLabels(b.Task, b.Run.Number))
 	if validation.ValidateAnnotationsSize(meta.Annotations) != nil {
 		return meta, fmt.Errorf("the prompt (%d KiB) and the run's settings and follow-ups (%d KiB) do not fit in the %d KiB of a pod's annotations",

@@ -48,6 +48,7 @@ func (in *Input) runnerSpec() (*handoff.Spec, error) {
 	spec.Command, spec.Setup, spec.FollowUps, spec.Limits = profile.Command, in.Task.Spec.Setup, in.followUps(), limits
 	if profile.Harness != v1alpha1.HarnessOther {
 		spec.Claude, spec.Prices, spec.FeedToken = in.claude(), string(in.Prices), rand.Text()
+		spec.PriceTerms = pricing.Terms(in.Run.PriceTerms)
 	}
 	return spec, nil
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -18,6 +19,8 @@ import (
 // TrackedRun is a run whose pod still has the spend finalizer.
 type TrackedRun struct {
 	PodUID types.UID
+	// GrantedAt is needed only if it is orphaned.
+	GrantedAt time.Time
 	// Verdict is nil until the run has ended.
 	Verdict *v1alpha1.Verdict
 	// Orphaned says that its Task is gone, so that the verdict has only the cost that the pod shows.
@@ -40,9 +43,9 @@ func CountSpend(profile *v1alpha1.AgentProfile, tasks []*v1alpha1.Task, tracked 
 	before := profile.Status.Spend
 	through = moment.Latest(through, before.Through.Time)
 	var added []v1alpha1.Spend
-	for verdict := range Uncounted(profile, tasks) {
-		if verdict.At.Time.Before(through) {
-			added = append(added, spendOf(verdict.Progress, verdict.At.Time))
+	for run := range Uncounted(profile, tasks) {
+		if run.Verdict.At.Time.Before(through) {
+			added = append(added, spendOf(run.Verdict.Progress, run.GrantedAt.Time, run.Verdict.At.Time))
 		}
 	}
 
@@ -55,7 +58,7 @@ func CountSpend(profile *v1alpha1.AgentProfile, tasks []*v1alpha1.Task, tracked 
 			counted = append(counted, run.PodUID)
 		case run.Verdict == nil || isFree(run.Verdict):
 		case run.Orphaned:
-			counted, added = append(counted, run.PodUID), append(added, spendOf(run.Verdict.Progress, through))
+			counted, added = append(counted, run.PodUID), append(added, spendOf(run.Verdict.Progress, run.GrantedAt, through))
 		case run.Verdict.At.Time.Before(through):
 			counted = append(counted, run.PodUID)
 		}
@@ -69,35 +72,45 @@ func CountSpend(profile *v1alpha1.AgentProfile, tasks []*v1alpha1.Task, tracked 
 }
 
 // SpentToday is what a profile's daily budget has counted by now, live runs included.
-// A run counts on the day that it ends.
 func SpentToday(profile *v1alpha1.AgentProfile, tasks []*v1alpha1.Task, now time.Time) pricing.USD {
 	var spent pricing.USD
 	add := func(spend v1alpha1.Spend) { spent = spent.Add(ledger.Amount(spend.In(v1alpha1.PeriodDay, now))) }
 	add(profile.Status.Spend.Spend)
-	for verdict := range Uncounted(profile, tasks) {
-		add(spendOf(verdict.Progress, verdict.At.Time))
+	for run := range Uncounted(profile, tasks) {
+		add(spendOf(run.Verdict.Progress, run.GrantedAt.Time, run.Verdict.At.Time))
 	}
 	for _, task := range tasks {
 		if report := task.Status.LiveReport(); report != nil && task.Status.LiveRun().Profile == profile.Name {
-			add(spendOf(report.Progress, now))
+			add(spendOf(report.Progress, task.Status.LiveRun().GrantedAt.Time, now))
 		}
 	}
 	return spent
 }
 
-func spendOf(progress v1alpha1.Progress, at time.Time) v1alpha1.Spend {
-	return ledger.SpendOf(progress.Cost, int64(progress.Turns), at)
+// spendOf dates a run's cost: its earlier days' part on the day before its last answer, and the rest on that day.
+// The run chooses those dates, so they count only between its grant and until.
+func spendOf(progress v1alpha1.Progress, grantedAt, until time.Time) v1alpha1.Spend {
+	claimed := cmp.Or(progress.LastAnswerAt.Time, until)
+	lastAnswerAt := moment.Earliest(moment.Latest(claimed, grantedAt), until)
+	charged, midnight := ledger.Charged(progress.Cost), moment.Day(lastAnswerAt)
+	var earlier pricing.USD
+	if grantedAt.Before(midnight) && moment.SameDay(progress.LastAnswerAt.Time, lastAnswerAt) {
+		earlier = min(ledger.Amount(progress.EarlierDaysUSD), charged)
+	}
+	spend := ledger.SumSpend(lastAnswerAt, ledger.ChargeAt(earlier, midnight.AddDate(0, 0, -1)), ledger.ChargeAt(charged-earlier, lastAnswerAt))
+	spend.Requests, spend.Total = int64(progress.Turns), progress.Cost
+	return spend
 }
 
-// Uncounted yields the verdicts that cost something and are not yet in the profile's spend.
-func Uncounted(profile *v1alpha1.AgentProfile, tasks []*v1alpha1.Task) iter.Seq[*v1alpha1.Verdict] {
-	return func(yield func(*v1alpha1.Verdict) bool) {
+// Uncounted yields the ended runs that cost something and are not yet in the profile's spend.
+func Uncounted(profile *v1alpha1.AgentProfile, tasks []*v1alpha1.Task) iter.Seq[*v1alpha1.Run] {
+	return func(yield func(*v1alpha1.Run) bool) {
 		for _, task := range tasks {
 			for i := range task.Status.Runs {
 				run := &task.Status.Runs[i]
 				uncounted := run.Profile == profile.Name && run.Verdict != nil && !isFree(run.Verdict) &&
 					!run.Verdict.At.Before(&profile.Status.Spend.Through)
-				if uncounted && !yield(run.Verdict) {
+				if uncounted && !yield(run) {
 					return
 				}
 			}

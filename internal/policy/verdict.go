@@ -12,6 +12,7 @@ import (
 	"trysail.dev/trysail/internal/failure"
 	"trysail.dev/trysail/internal/handoff"
 	"trysail.dev/trysail/internal/ledger"
+	"trysail.dev/trysail/internal/moment"
 	"trysail.dev/trysail/internal/pricing"
 	"trysail.dev/trysail/internal/safetext"
 )
@@ -33,7 +34,7 @@ func EndRun(task *v1alpha1.Task, outcome *handoff.Outcome, podVerdict v1alpha1.V
 	}
 	verdict.At = metav1.NewTime(in.Now)
 	verdict.Message = safetext.LineExcerpt(verdict.Message, maxMessageBytes)
-	verdict.Progress = ProgressOf(outcome, task.Status.LiveProgress(), prices, in.Now)
+	verdict.Progress = ProgressOf(run, outcome, task.Status.LiveProgress(), prices, in.Now)
 	if outcome != nil {
 		verdict.Resumed, verdict.Allowance = outcome.Resumed, allowance(outcome.Allowance)
 	}
@@ -135,14 +136,17 @@ func failureVerdict(run *v1alpha1.Run, f v1alpha1.Failure, killed bool, in Input
 }
 
 // ProgressOf takes the runner's account of a run, unless the agent has seen more spent.
-func ProgressOf(outcome *handoff.Outcome, reported v1alpha1.Progress, prices *pricing.Table, now time.Time) v1alpha1.Progress {
+func ProgressOf(run *v1alpha1.Run, outcome *handoff.Outcome, reported v1alpha1.Progress, prices *pricing.Table, now time.Time) v1alpha1.Progress {
 	var p v1alpha1.Progress
 	if outcome != nil {
 		p = v1alpha1.Progress{
 			Turns:        outcome.Turns,
 			LastAnswerAt: metav1.NewTime(outcome.LastAnswerAt),
 			FellBackTo:   safetext.LineExcerpt(outcome.FellBackTo, failure.MaxMessageBytes),
-			Cost:         ledger.Price(prices, outcome.Usage),
+			Cost:         ledger.Price(prices.Under(pricing.Terms(run.PriceTerms)), outcome.Usage),
+		}
+		if earlier := min(outcome.EarlierDays, ledger.Charged(p.Cost)); earlier > 0 {
+			p.EarlierDaysUSD = ledger.Format(earlier)
 		}
 	}
 	if outcome == nil || ledger.Charged(reported.Cost) > ledger.Charged(p.Cost) {
@@ -150,6 +154,9 @@ func ProgressOf(outcome *handoff.Outcome, reported v1alpha1.Progress, prices *pr
 	}
 	p.Turns = min(max(p.Turns, 0), maxTurnsPerRun)
 	if p.LastAnswerAt.After(now) {
+		if !moment.SameDay(p.LastAnswerAt.Time, now) {
+			p.EarlierDaysUSD = "" // it would hold today's
+		}
 		p.LastAnswerAt = metav1.NewTime(now)
 	}
 	return p

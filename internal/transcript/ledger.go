@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"trysail.dev/trysail/internal/moment"
 	"trysail.dev/trysail/internal/pricing"
 )
 
@@ -40,7 +41,7 @@ type usageSum struct {
 }
 
 func (s *usageSum) add(e entry) {
-	switch day := e.at.Truncate(24 * time.Hour); {
+	switch day := moment.Day(e.at); {
 	case day.After(s.day):
 		s.day, s.earlierDays = day, slices.Clone(s.usage)
 	case day.Before(s.day):

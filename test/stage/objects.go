@@ -33,6 +33,7 @@ func (t *Tenant) Provider(name string, route v1alpha1.Route) *v1alpha1.Provider 
 		credential.APIKey = CredentialRef(APIKey)
 	case v1alpha1.RouteBedrock:
 		spec.Bedrock = &v1alpha1.BedrockEndpoint{Region: "us-east-1", BaseURL: url}
+		spec.PriceFactor = 1 // So that an answer costs the same on every route.
 		credential.AWSKeys = &v1alpha1.AWSKeys{AccessKeyID: *CredentialRef(AWSAccessKeyID), SecretAccessKey: *CredentialRef(AWSSecretAccessKey)}
 	case v1alpha1.RouteVertex:
 		spec.Vertex = &v1alpha1.VertexEndpoint{Project: "fake-project", Region: "global", BaseURL: url + "/v1"}

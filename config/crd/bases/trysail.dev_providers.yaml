@@ -478,6 +478,13 @@ spec:
                   over the built-in mapping.
                 maxProperties: 64
                 type: object
+              priceFactor:
+                description: |-
+                  PriceFactor multiplies the token prices of all models on this provider, such as 0.85 for a discount.
+                  Without it, regional Bedrock and Vertex endpoints cost 1.1 times as much for Claude 4.5 and later.
+                maximum: 100
+                minimum: 0.01
+                type: number
               serviceAccountName:
                 description: ServiceAccountName replaces the profile's for runs on
                   this provider, so that only they hold its cloud identity.

@@ -937,6 +937,18 @@ spec:
                     podUID:
                       description: PodUID is set with device.
                       type: string
+                    priceTerms:
+                      description: PriceTerms is how the provider's prices differed
+                        from the price table's at the time.
+                      properties:
+                        factor:
+                          description: Factor is the Provider's priceFactor.
+                          type: number
+                        regional:
+                          description: Regional is true on a cloud endpoint that adds
+                            10% for Claude 4.5 and later.
+                          type: boolean
+                      type: object
                     profile:
                       description: Profile is the AgentProfile that the run was launched
                         with.

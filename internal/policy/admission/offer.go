@@ -119,6 +119,9 @@ func (c *cycle) offerIn(req request, pr *provider, g *group, nodes []*corev1.Nod
 		return nil, usageLimited(fleet, resetAt)
 	}
 	found.run.Route, found.run.Subscription, found.run.Models = fleet.Spec.Route, path.subscription, models
+	if pr.object != nil {
+		found.run.PriceTerms = route.PriceTerms(&pr.object.Spec, models[0])
+	}
 
 	switch {
 	case req.test == nil:

@@ -2389,6 +2389,13 @@ spec:
                   over the built-in mapping.
                 maxProperties: 64
                 type: object
+              priceFactor:
+                description: |-
+                  PriceFactor multiplies the token prices of all models on this provider, such as 0.85 for a discount.
+                  Without it, regional Bedrock and Vertex endpoints cost 1.1 times as much for Claude 4.5 and later.
+                maximum: 100
+                minimum: 0.01
+                type: number
               serviceAccountName:
                 description: ServiceAccountName replaces the profile's for runs on
                   this provider, so that only they hold its cloud identity.
@@ -3866,6 +3873,18 @@ spec:
                     podUID:
                       description: PodUID is set with device.
                       type: string
+                    priceTerms:
+                      description: PriceTerms is how the provider's prices differed
+                        from the price table's at the time.
+                      properties:
+                        factor:
+                          description: Factor is the Provider's priceFactor.
+                          type: number
+                        regional:
+                          description: Regional is true on a cloud endpoint that adds
+                            10% for Claude 4.5 and later.
+                          type: boolean
+                      type: object
                     profile:
                       description: Profile is the AgentProfile that the run was launched
                         with.
