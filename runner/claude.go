@@ -104,10 +104,13 @@ func (r *claudeRun) read(line string) {
 	event, now := gjson.Parse(line), time.Now()
 	r.liveness.read(event, now)
 	r.stream.read(event, now)
+	changed := !r.turn.Answered && r.tally.meter.turns > 0
+	r.turn.Answered = r.turn.Answered || changed
 	for _, tool := range r.stream.takeDenied() {
-		if r.turn.deny(tool) {
-			_ = r.noteUnfinished(turnInterrupted) // A volume that takes no note ends the run at the next check.
-		}
+		changed = r.turn.deny(tool) || changed
+	}
+	if changed {
+		_ = r.noteUnfinished(turnInterrupted) // A volume that takes no note ends the run at the next check.
 	}
 }
 

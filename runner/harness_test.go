@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -49,6 +50,8 @@ type pod struct {
 	env    environ.Env
 	// attributes are those of the runner's process.
 	attributes *syscall.SysProcAttr
+	// wrapper is a command that executes the runner.
+	wrapper []string
 
 	fake    *fakeprovider.Server
 	fakeURL string
@@ -131,7 +134,8 @@ func (p *pod) start(args ...string) *container {
 	p.Expect(err).NotTo(HaveOccurred())
 	ctx, cancel := context.WithTimeout(p.t.Context(), patience)
 	p.t.Cleanup(cancel)
-	c := &container{pod: p, cmd: exec.CommandContext(ctx, self, args...), output: &bytes.Buffer{}}
+	argv := slices.Concat(p.wrapper, []string{self}, args)
+	c := &container{pod: p, cmd: exec.CommandContext(ctx, argv[0], argv[1:]...), output: &bytes.Buffer{}}
 	c.cmd.Env, c.cmd.Stdout, c.cmd.Stderr = p.env.List(), c.output, c.output
 	c.cmd.SysProcAttr = p.attributes
 	c.cmd.Cancel = func() error { return c.cmd.Process.Signal(syscall.SIGTERM) }

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"maps"
 	"os"
 	"strings"
 
@@ -21,14 +20,16 @@ type history struct {
 	// intactBytes is where its last whole record ends, without the newline.
 	intactBytes int64
 
-	// answered and unanswered hold the ids of the messages that the model was sent.
-	answered, unanswered map[string]bool
+	// sent holds the ids of the messages that the model was sent.
+	sent map[string]bool
+	// refusable are those of them that Claude Code would withhold after a refusal: the latest
+	// prompt's, until it is answered, unless no answer lies between a tool's result and it.
+	refusable       []string
+	afterToolResult bool
 	// begun says that the first prompt, which is the Task's and has no id, has gone by.
 	begun   bool
 	records map[string]bool
 }
-
-func (h *history) has(id string) bool { return h.answered[id] || h.unanswered[id] }
 
 func readHistory(path string) (*history, error) {
 	file, err := os.Open(path)
@@ -36,7 +37,7 @@ func readHistory(path string) (*history, error) {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	h := &history{answered: map[string]bool{}, unanswered: map[string]bool{}, records: map[string]bool{}}
+	h := &history{sent: map[string]bool{}, records: map[string]bool{}}
 	lines := bufio.NewReader(file)
 	for offset := int64(0); ; {
 		line, err := lines.ReadBytes('\n')
@@ -62,43 +63,50 @@ func (h *history) add(record gjson.Result) {
 	}
 	// Claude Code follows each record to its parent, so it never gets past one that is lost.
 	if parent != "" && !h.records[parent] && (h.damaged || len(h.records) == 0) {
-		clear(h.answered)
-		clear(h.unanswered)
+		clear(h.sent)
 		h.begun = true
 	}
 	h.records[strings.Clone(id)] = true // Or the whole line would stay in memory.
-	switch kind := record.Get("type").Str; {
-	case kind == "user":
+	switch record.Get("type").Str {
+	case "user":
 		h.resumable = true
-		h.addPrompt(record)
-	case kind != "assistant":
-	case record.Get("message.stop_reason").Str == "refusal":
-		// Claude Code withholds what was refused before any answer, once it has given up.
-		if record.Get("isApiErrorMessage").Bool() {
-			clear(h.unanswered)
-		}
-	case record.Get("message.model").Str != "<synthetic>":
+		h.addUser(record)
+	case "assistant":
 		h.resumable = true
-		maps.Copy(h.answered, h.unanswered)
-		clear(h.unanswered)
+		h.addAssistant(record)
 	}
 }
 
-func (h *history) addPrompt(record gjson.Result) {
+func (h *history) addUser(record gjson.Result) {
 	if record.Get("isMeta").Bool() || record.Get("isCompactSummary").Bool() {
 		return
 	}
 	content := record.Get("message.content")
-	for _, text := range append(content.Get(`#(type=="text")#.text`).Array(), content) {
-		if text.Str == "" {
-			continue
+	if content.Get(`#(type=="tool_result")`).Exists() {
+		h.afterToolResult = true
+		return
+	}
+	ids := messageIDsIn(content.Raw)
+	if !h.begun {
+		ids, h.begun = append(ids, taskMessageID), true
+	}
+	h.refusable = nil
+	for _, id := range ids {
+		if !h.sent[id] && !h.afterToolResult {
+			h.refusable = append(h.refusable, id)
 		}
-		if !h.begun {
-			h.unanswered[taskMessageID], h.begun = true, true
+		h.sent[id] = true
+	}
+}
+
+func (h *history) addAssistant(record gjson.Result) {
+	switch refused := record.Get("message.stop_reason").Str == "refusal"; {
+	case refused && record.Get("isApiErrorMessage").Bool():
+		for _, id := range h.refusable {
+			delete(h.sent, id)
 		}
-		for _, id := range messageIDsIn(text.Str) {
-			h.unanswered[id] = true
-		}
+	case !refused && record.Get("message.model").Str != "<synthetic>":
+		h.refusable, h.afterToolResult = nil, false
 	}
 }
 

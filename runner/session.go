@@ -18,8 +18,8 @@ import (
 type opening struct {
 	resume bool
 	prompt string
-	// inherited says that another session has been on the volume.
-	inherited bool
+	// worked says that the checkout may hold work, whatever the session's transcript says.
+	worked bool
 	// followsUp says that the prompt has a follow-up.
 	followsUp bool
 }
@@ -30,10 +30,10 @@ func (p *pod) openSession(prompt, feedback string, turn turnState) (opening, err
 	if err != nil {
 		return opening{}, err
 	}
-	o := opening{resume: past.resumable, inherited: len(transcripts("*")) > len(transcripts(p.spec.Claude.SessionID))}
+	o := opening{resume: past.resumable, worked: turn.Answered || len(transcripts("*")) > len(transcripts(p.spec.Claude.SessionID))}
 	var news []string
-	if sent := feedbackMessage(feedback, turn.Finished); feedback != "" && !past.has(sent.id) {
-		news = append(news, sent.String())
+	if m := feedbackMessage(feedback, turn.Finished); feedback != "" && !past.sent[m.id] {
+		news = append(news, m.String())
 	}
 	for _, followUp := range p.unsentFollowUps(past) {
 		news, o.followsUp = append(news, followUp.String()), true
@@ -43,11 +43,11 @@ func (p *pod) openSession(prompt, feedback string, turn turnState) (opening, err
 	switch {
 	case !o.resume && p.spec.Git.Pushed != "":
 		parts = []string{prompt, pushedNote}
-	case !o.resume && o.inherited:
+	case !o.resume && o.worked:
 		parts = []string{prompt, takeOverNote}
 	case !o.resume:
 		parts = []string{prompt}
-	case !past.has(taskMessageID):
+	case !past.sent[taskMessageID]:
 		parts = []string{taskMessage(prompt).String(), continuePrompt}
 	case turn.Unfinished != "" || len(news) == 0:
 		parts = []string{turn.Unfinished.explanation() + " " + continuePrompt}
@@ -58,7 +58,7 @@ func (p *pod) openSession(prompt, feedback string, turn turnState) (opening, err
 
 func (p *pod) unsentFollowUps(past *history) (unsent []message) {
 	for _, followUp := range p.spec.FollowUps {
-		if m := followUpMessage(followUp); !past.has(m.id) {
+		if m := followUpMessage(followUp); !past.sent[m.id] {
 			unsent = append(unsent, m)
 		}
 	}

@@ -125,7 +125,11 @@ func (s *stream) readAnswer(event gjson.Result) {
 			s.log.printf("%s: %s", speaker, block.Get("text").Str)
 		case "tool_use":
 			name, input := block.Get("name").Str, block.Get("input")
-			s.log.printf("%s: %s %s", speaker, name, s.log.brief(subjectOf(input)))
+			if name == reportTool {
+				s.log.printf("%s reports %s: %s\n%s", speaker, input.Get("outcome").Str, input.Get("title").Str, input.Get("summary").Str)
+			} else {
+				s.log.printf("%s: %s %s", speaker, name, s.log.brief(subjectOf(input)))
+			}
 			s.calls[block.Get("id").Str] = name
 			if opensPullRequest.MatchString(name + " " + input.Get("command").Str) {
 				s.opener = block.Get("id").Str
@@ -136,7 +140,7 @@ func (s *stream) readAnswer(event gjson.Result) {
 
 // subjectOf is the part of a tool's input that says what the call is about. Prompts and file contents are not.
 func subjectOf(input gjson.Result) string {
-	for _, field := range []string{"command", "file_path", "pattern", "url", "query", "description", "outcome"} {
+	for _, field := range []string{"command", "file_path", "pattern", "url", "query", "description"} {
 		if subject := input.Get(field).Str; subject != "" {
 			return subject
 		}

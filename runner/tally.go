@@ -68,7 +68,7 @@ func (t *tally) deductFrom(limits handoff.Limits) handoff.Limits {
 func (t *tally) addTo(outcome *handoff.Outcome) {
 	s := t.snapshot()
 	outcome.Resumed = t.first.resume
-	outcome.Blank = !s.EverAnswered && !s.More && !t.first.inherited
+	outcome.Blank = !s.EverAnswered && !s.More && !t.first.worked
 	outcome.Turns, outcome.LastAnswerAt, outcome.Usage = int32(s.Turns), s.LastAnswerAt, s.Usage
 	outcome.EarlierDays, outcome.Allowance = charge(t.prices, s.EarlierDays), t.allowance
 	if s.Fallback != nil {

@@ -17,6 +17,8 @@ const (
 
 // turnState is what a resumed run must know of the model's turn, and the transcript does not say.
 type turnState struct {
+	// Answered says that the model has answered at all, which a damaged transcript may not show.
+	Answered bool `json:"answered,omitempty"`
 	// Finished counts the turns that the model has finished.
 	Finished int `json:"finished,omitempty"`
 	// Unfinished is empty between turns.

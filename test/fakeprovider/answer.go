@@ -122,6 +122,9 @@ func toolBlock(id, name string, input any) block {
 type answer struct {
 	id, model string
 	blocks    []block
+	// stopReason replaces the one that fits the blocks.
+	stopReason string
+	onlyPings  bool
 }
 
 func newAnswer(c *call, options Options, id string) answer {
@@ -156,7 +159,12 @@ func (a answer) whole() message {
 		m.Content = append(m.Content, b.whole)
 	}
 	m.StopReason, m.Usage.Output = new("end_turn"), OutputTokens
-	if m.Content[len(m.Content)-1].Type == "tool_use" {
+	switch {
+	case a.stopReason == NoStopReason:
+		m.StopReason = nil
+	case a.stopReason != "":
+		m.StopReason = &a.stopReason
+	case len(m.Content) > 0 && m.Content[len(m.Content)-1].Type == "tool_use":
 		m.StopReason = new("tool_use")
 	}
 	return m

@@ -42,10 +42,10 @@
 // # Answers
 //
 // A prompt made by [Script.Prompt] gets one Bash call per step and then a final
-// answer, with a report if one is asked for. Any other request
-// gets a plain answer, shaped by [Options]. Every answer
-// has a new message id, echoes the model, and reports the same usage
-// ([InputTokens] and the rest).
+// answer, with a report if one is asked for. Any other request gets a plain
+// answer, shaped by [Options]. In its own process, a test can also give each
+// answer itself, with [Server.Play]. Every answer has a new message id, echoes
+// the model, and reports the same usage ([InputTokens] and the rest).
 //
 // On Bedrock and Vertex, Claude Code first probes other models, with no script.
 // Give a [Rule] with a Count, or a [Filter], a Script to leave those requests out.

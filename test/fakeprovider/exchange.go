@@ -22,6 +22,7 @@ type exchange struct {
 	r       *http.Request
 	id      string
 	options Options
+	model   *func(messages string) Reply
 	rule    *activeRule
 	entry   logEntry
 }
@@ -79,6 +80,10 @@ func (x *exchange) serveOperation() {
 
 func (x *exchange) answer() answer {
 	a := newAnswer(&x.call, x.options, x.id)
+	if x.model != nil {
+		reply := (*x.model)(x.messages.Raw)
+		a, x.options.EventInterval = reply.answer(&x.call, x.id), reply.Pace
+	}
 	x.entry.update(func(r *Request) { r.MessageID = a.id })
 	return a
 }

@@ -31,6 +31,7 @@ type Server struct {
 	faults   faults
 	log      requestLog
 	options  sync.Map // upstream name to Options
+	model    atomic.Pointer[func(messages string) Reply]
 	idPrefix string
 	answers  atomic.Uint64
 }
@@ -53,6 +54,7 @@ func (s *Server) Configure(upstream string, options Options) {
 func (s *Server) Reset() {
 	s.SetFaults()
 	s.options.Clear()
+	s.model.Store(nil)
 	s.log.clear()
 }
 
@@ -82,7 +84,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	x := &exchange{w: w, r: r, call: parseCall(r, body.Bytes())}
+	x := &exchange{w: w, r: r, call: parseCall(r, body.Bytes()), model: s.model.Load()}
 	x.Time = arrived
 	x.options = s.optionsFor(x.Upstream)
 	x.id = fmt.Sprintf("%s%010d", s.idPrefix, s.answers.Add(1))

@@ -21,6 +21,11 @@ func (x *exchange) stream(a answer) {
 			x.flush()
 			x.wait(x.options.EventInterval)
 		}
+		for a.onlyPings {
+			x.write(frames.event("ping", marshal(event{Type: "ping"})))
+			x.flush()
+			x.wait(x.options.EventInterval)
+		}
 	}
 	switch {
 	case x.Fault == StreamError:
