@@ -59,8 +59,10 @@ func (p *pod) clone(ctx context.Context) error {
 	if err := os.Rename(staging, p.volume.checkout()); err != nil {
 		return err
 	}
-	return p.volume.write(checkoutNote, "on disk\n")
+	return p.markCheckout()
 }
+
+func (p *pod) markCheckout() error { return p.volume.write(checkoutNote, "on disk\n") }
 
 func (p *pod) fetch(ctx context.Context) error {
 	if !p.spec.Git.Fetch || p.spec.Git.Branch == "" {
@@ -90,5 +92,5 @@ func (p *pod) trustCheckout(ctx context.Context) error {
 	if err := errors.Join(p.git().InstallLFS(ctx, p.volume.checkout()), p.syncVolume()); err != nil {
 		return err
 	}
-	return p.volume.write(checkoutNote, "on disk\n")
+	return p.markCheckout()
 }

@@ -1,6 +1,7 @@
 package runner_test
 
 import (
+	"strconv"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -101,7 +102,7 @@ func TestFetchBringsEnoughToMerge(t *testing.T) {
 			p.spec.Git.Fetch = true
 			p.Expect(p.expect(handoff.CheckoutCommand, handoff.Succeeded).Blank).To(BeFalse())
 			p.expectHidden(gitToken)
-			p.Expect(p.shell("git rev-parse --is-shallow-repository") == "true").To(Equal(name == "shallow clone"))
+			p.Expect(p.shell("git rev-parse --is-shallow-repository")).To(Equal(strconv.FormatBool(name == "shallow clone")))
 			p.passChecks("git merge refs/trysail/fetched; git fsck")
 			p.expect("Publish", handoff.Succeeded)
 			p.Expect([]string{p.pushed("ours"), p.pushed("one"), p.pushed("two"), p.pushed("uncommitted"), p.pushed("version")}).

@@ -12,6 +12,7 @@ import (
 
 	"trysail.dev/trysail/internal/handoff"
 	"trysail.dev/trysail/test/claudecode"
+	"trysail.dev/trysail/test/fakeprovider"
 	"trysail.dev/trysail/test/gitserver"
 )
 
@@ -41,7 +42,7 @@ func (d *disk) run(argv ...string) {
 	d.Expect(err).NotTo(HaveOccurred(), string(output))
 }
 
-// cutPower goes on from a copy of the image. A running container is killed.
+// cutPower goes on from a copy of the image. What a running container does as it stops is lost too.
 func (d *disk) cutPower(running ...*container) {
 	d.t.Helper()
 	// This commits the journal, as ext4 does every 5 s: new files then exist, though their content waits for 30 s.
@@ -50,8 +51,7 @@ func (d *disk) cutPower(running ...*container) {
 	survivor := d.image + "+"
 	d.run("cp", "--sparse=always", d.image, survivor)
 	for _, c := range running {
-		d.Expect(c.cmd.Process.Kill()).To(Succeed())
-		d.Expect(c.cmd.Wait()).To(HaveOccurred())
+		c.terminate()
 	}
 	d.run("umount", "--lazy", d.root)
 	d.run("mount", "-o", "loop", survivor, d.root)
@@ -79,7 +79,7 @@ func TestAPowerCutDuringARunKeepsNotesAndCommits(t *testing.T) {
 	disk := p.useDisk()
 	p.expect(handoff.CheckoutCommand, handoff.Succeeded)
 	p.spec.Setup = "echo ran >> ~/setup; printf installed > tool.log"
-	p.spec.Command = bash(`printf work > new; git add new; git commit -qm Work; echo done > ~/committed; while kill -0 $PPID; do sleep .05; done`)
+	p.spec.Command = bash(`printf work > new; git add new; git commit -qm Work; echo done > ~/committed; sleep inf`)
 	work := p.start("Work")
 	p.awaitFile(func() string { return handoff.HomeDir + "/committed" }, "done")
 	disk.cutPower(work)
@@ -87,6 +87,40 @@ func TestAPowerCutDuringARunKeepsNotesAndCommits(t *testing.T) {
 	p.Expect(p.shell("git fsck >&2; git show HEAD:new")).To(Equal("work"))
 	p.model("true")
 	p.Expect([]string{p.read(handoff.HomeDir + "/setup"), p.read(inCheckout("tool.log"))}).To(Equal([]string{"ran\n", "installed"}))
+}
+
+func TestClaudeCodeGoesOnAfterAPowerCut(t *testing.T) {
+	// The tails are added by hand: whether a cut leaves one depends on timing, and on the file system.
+	for name, c := range map[string]struct {
+		tail    string
+		resumes bool
+	}{
+		"nothing on disk": {},
+		"half a line":     {`{"type":"assistant","mess`, true},
+		"zeros":           {strings.Repeat("\x00", 4096), true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newClaudePod(t, script{Steps: 2})
+			disk := p.useDisk()
+			p.fake.SetFaults(rule{FromStep: 2, Fault: fakeprovider.Silence})
+			work := p.start("Work")
+			p.awaitFile(p.transcriptPath, "tool_result")
+			if c.resumes {
+				disk.run("sync", "--file-system", p.root)
+			}
+			disk.cutPower(work)
+			transcript := p.read(p.transcriptPath())
+			survived := transcript != ""
+			p.Expect(survived).To(Equal(c.resumes))
+			p.write(p.transcriptPath(), transcript+c.tail)
+
+			p.fake.SetFaults()
+			p.fake.SetLogging(fakeprovider.LogFull)
+			p.Expect(p.expect("Work", handoff.Succeeded).Resumed).To(Equal(c.resumes))
+			p.Expect(p.lastBody()).To(ContainSubstring("--help $(touch /x)"), "the model has its prompt")
+			p.Expect(p.read(inCheckout(fakeprovider.StepsFile))).To(Equal(script{Steps: 2}.StepsFileContent()))
+		})
+	}
 }
 
 // cloneLikeTheFirstRelease leaves a checkout that was never synced, with no note and no base.
@@ -111,7 +145,7 @@ func TestADamagedCheckoutIsReplacedOnlyWithoutWork(t *testing.T) {
 	for name, damage := range map[string]string{
 		"a file":    "touch -r version ~/time; : > version; touch -r ~/time version",
 		"the head":  ": > .git/HEAD",
-		"a branch":  ": > .git/refs/heads/work",
+		"a branch":  "head -c 41 /dev/zero > .git/refs/heads/work",
 		"the index": "head -c 200 /dev/zero > .git/index",
 		"objects":   "find .git/objects -type f -delete",
 	} {

@@ -154,10 +154,11 @@ func TestPushChangesNoProtectedPath(t *testing.T) {
 			p.shell(c.afterwards)
 			if c.refusal == "" {
 				p.expect("Publish", handoff.Succeeded)
-			} else {
-				p.Expect(p.expect("Publish", handoff.PushFailed).Message).To(ContainSubstring(c.refusal))
+				p.Expect(p.head(branch)).To(Equal(commit))
+				return
 			}
-			p.Expect(p.head(p.spec.Git.Branch) == commit).To(Equal(c.refusal == ""))
+			p.Expect(p.expect("Publish", handoff.PushFailed).Message).To(ContainSubstring(c.refusal))
+			p.Expect(p.head(p.spec.Git.Branch)).NotTo(Equal(commit))
 		})
 	}
 }

@@ -25,20 +25,22 @@ var neverEmpty = regexp.MustCompile(`^(modules/.+/)?(HEAD|config|index|shallow|p
 
 // FindDamage returns ErrDamaged if a checkout shows what a power cut does to files that were not on disk yet.
 func (c *Client) FindDamage(ctx context.Context, checkout string) error {
-	if err := findEmptyGitFile(filepath.Join(checkout, ".git")); err != nil {
+	if err := findBlankGitFile(filepath.Join(checkout, ".git")); err != nil {
 		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	work, err := c.Open(ctx, checkout)
 	if err != nil {
 		return err
 	}
-	if err := work.git.verify(ctx, "--objects", "--no-walk", "--all"); err != nil {
-		return err
+	if head := work.git.resolve(ctx, "HEAD"); head != "" {
+		if err := work.git.verify(ctx, "--objects", "--no-walk", head); err != nil {
+			return err
+		}
 	}
 	return work.findEmptiedFile(ctx)
 }
 
-func findEmptyGitFile(gitDir string) error {
+func findBlankGitFile(gitDir string) error {
 	if _, err := os.Lstat(filepath.Join(gitDir, "HEAD")); err != nil {
 		return errors.New(".git/HEAD is missing")
 	}
@@ -46,14 +48,23 @@ func findEmptyGitFile(gitDir string) error {
 		if err != nil || !neverEmpty.MatchString(path) || strings.Contains(path, "/logs/") || strings.HasSuffix(path, ".lock") {
 			return err
 		}
-		if info, err := entry.Info(); err == nil && isEmptyFile(info) {
-			return fmt.Errorf(".git/%s is empty", path)
+		if entry.Type().IsRegular() && isBlank(filepath.Join(gitDir, path)) {
+			return fmt.Errorf(".git/%s has lost its content", path)
 		}
 		return nil
 	})
 }
 
-func isEmptyFile(info fs.FileInfo) bool { return info.Mode().IsRegular() && info.Size() == 0 }
+// isBlank reports whether a file is empty or begins with a zero, as none of git's own does.
+func isBlank(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = file.Close() }()
+	first, _ := bufio.NewReader(file).ReadByte() // An empty file gives zero too.
+	return first == 0
+}
 
 // findEmptiedFile looks for a file that lost its content though nobody has written to it since git saw it.
 func (w *Work) findEmptiedFile(ctx context.Context) error {
@@ -63,7 +74,7 @@ func (w *Work) findEmptiedFile(ctx context.Context) error {
 	}
 	for _, path := range changed {
 		info, err := os.Lstat(filepath.Join(w.git.dir, path))
-		if err != nil || !isEmptyFile(info) {
+		if err != nil || !info.Mode().IsRegular() || info.Size() > 0 {
 			continue
 		}
 		entry, err := w.git.output(ctx, "ls-files", "-z", "--debug", "--", path)

@@ -27,16 +27,30 @@ func (c *Client) Fetch(ctx context.Context, checkout string) (string, error) {
 		return "", err
 	}
 	b.writeThrough()
-	head, err := b.fetchBranch(ctx, cmp.Or(work.git.resolve(ctx, "HEAD"), work.git.resolve(ctx, BaseRef)))
+	ours := cmp.Or(work.git.resolve(ctx, "HEAD"), work.git.resolve(ctx, BaseRef))
+	head, err := b.fetchBranch(ctx, ours)
 	if err != nil {
 		return "", err
 	}
 	if head != "" {
-		if err := b.downloadLFS(ctx, head); err != nil {
+		if err := b.downloadNewLFS(ctx, head, ours); err != nil {
 			return "", err
 		}
 	}
 	return head, b.recordFetch(head)
+}
+
+// downloadNewLFS starts git-lfs only if pointers have come, since it looks at every file of the commit.
+func (b *bare) downloadNewLFS(ctx context.Context, head, ours string) error {
+	added := []string{head}
+	if ours != "" {
+		added = append(added, "^"+ours)
+	}
+	pointers, err := b.lfsPointers(ctx, added...)
+	if err != nil || len(pointers) == 0 {
+		return err
+	}
+	return b.downloadLFS(ctx, head)
 }
 
 // fetchBranch returns the head of the Task's branch on the server, or "", with enough history to merge it into ours.

@@ -78,12 +78,17 @@ func (c *Client) checkOutLFS(ctx context.Context, dir, url string) error {
 	if err := b.downloadLFS(ctx, local.resolve(ctx, "HEAD")); err != nil || !hasGitLFS() {
 		return err
 	}
-	return local.run(ctx, "lfs", "checkout")
+	return local.withPathspecMagic().run(ctx, "lfs", "checkout")
+}
+
+// withPathspecMagic is also for git-lfs, whose newer releases find their files with it.
+func (g command) withPathspecMagic() command {
+	g.env = g.env.With(environ.Env{"GIT_LITERAL_PATHSPECS": "0"})
+	return g
 }
 
 func (g command) usesLFS(ctx context.Context, commit string) bool {
-	g.env = g.env.With(environ.Env{"GIT_LITERAL_PATHSPECS": "0"})
-	return g.run(ctx, "grep", "--quiet", "--fixed-strings", "filter=lfs", commit, "--", ":(glob)**/.gitattributes") == nil
+	return g.withPathspecMagic().run(ctx, "grep", "--quiet", "--fixed-strings", "filter=lfs", commit, "--", ":(glob)**/.gitattributes") == nil
 }
 
 // downloadLFS stores a commit's LFS objects in the checkout. Much work needs none of them, so only an outage is an error.
@@ -190,7 +195,7 @@ func (b *bare) lfsSettings(ctx context.Context) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := remote.run(ctx, "clone", "--quiet", "--bare", "--depth=1", "--filter=blob:limit=4k", "--", b.url, "."); err != nil {
+	if err := remote.run(ctx, "clone", "--quiet", "--bare", "--depth=1", "--filter=blob:none", "--", b.url, "."); err != nil {
 		return nil, b.client.explain(err, b.url)
 	}
 	if remote.resolve(ctx, "HEAD:.lfsconfig") == "" {
@@ -212,7 +217,7 @@ func (b *bare) transferLFS(ctx context.Context, settings map[string]string, endp
 		return errNoGitLFS
 	}
 	repository := cmp.Or(strings.TrimSuffix(strings.TrimSuffix(endpoint, "/"), "/info/lfs"), b.url)
-	remote, err := b.client.reaching(b.git, repository)
+	remote, err := b.client.reaching(b.git.withPathspecMagic(), repository)
 	if err != nil {
 		return err
 	}
