@@ -54,6 +54,7 @@ func (p *pod) takeKeys() error {
 	for name, value := range p.env {
 		if isKey(name) && value != "" {
 			p.keys[name] = value
+			_ = os.Unsetenv(name) // It fails only for a name that no variable can have.
 		}
 	}
 	p.env = withoutKeys(p.env)

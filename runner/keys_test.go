@@ -48,7 +48,9 @@ func TestKeysStayOutOfWhatIsStarted(t *testing.T) {
 			p.expect("Work", handoff.Succeeded)
 			p.Expect(p.fake.Requests(fakeprovider.Filter{Script: "script"})).To(HaveEach(HaveField("Credential", key)))
 			p.Expect([]string{p.read(inCheckout("setup")), p.read(inCheckout("shell"))}).To(HaveEach(ContainSubstring("PATH=")))
-			p.Expect(p.read(inCheckout("pinned")) != "").To(Equal(c.piped))
+			if c.piped {
+				p.Expect(p.read(inCheckout("pinned"))).To(ContainSubstring("ANTHROPIC_API_KEY"))
+			}
 			p.expectHidden(key)
 		})
 	}

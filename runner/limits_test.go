@@ -33,6 +33,17 @@ func TestStandardOutputCountsWhenTheTranscriptShowsNothing(t *testing.T) {
 	p.Expect(outcome.Usage[0].CacheRead).To(BeEquivalentTo(3 * fakeprovider.CacheReadTokens))
 }
 
+func TestABrokenStreamIsNoAnswer(t *testing.T) {
+	for _, point := range []fakeprovider.Point{fakeprovider.BeforeContent, fakeprovider.MidContent} {
+		t.Run(string(point), func(t *testing.T) {
+			p := newClaudePod(t, script{Steps: 1})
+			p.spec.Claude.MaxRetries = new(int32(1))
+			p.fake.SetFaults(rule{FromStep: 2, Count: 1, Fault: fakeprovider.StreamCut, At: point})
+			p.Expect(p.expect("Work", handoff.Succeeded).Turns).To(BeEquivalentTo(len(p.requests().Delivered())))
+		})
+	}
+}
+
 func TestAFullVolumeEndsTheRun(t *testing.T) {
 	p := newPlayedPod(t, runs(`cat /dev/zero >> "$CLAUDE_CONFIG_DIR/build.out"`))
 	p.wrapper = []string{"unshare", "--mount", "sh", "-c", `mount -t tmpfs -o size=4m volume "$0" && exec "$@"`, p.path(handoff.ConfigDir)}

@@ -13,7 +13,8 @@ import (
 func outcomeOf(exit exit, output *stream, s transcript.Snapshot) (handoff.Outcome, unfinished) {
 	last := output.result
 	// Claude Code fails a turn for want of a report, which the model need not give.
-	if s.Failure != nil || !(exit.isClean() && last.isSuccess() || last.isMaxTurns() || last.isReportRejected()) {
+	endedTurn := exit.isClean() && last.isSuccess() || last.isMaxTurns() || last.isReportRejected()
+	if s.Failure != nil || !endedTurn {
 		return failureOf(exit, output, s), ""
 	}
 	switch cause := output.progress.unfinished(last); {

@@ -70,7 +70,7 @@ func TestADamagedTranscript(t *testing.T) {
 		"empty":                 {func(string) string { return "" }, false},
 		"only zeros":            {func(string) string { return zeros }, false},
 		"half a line and zeros": {func(whole string) string { return whole[:lastAnswer(whole)] + zeros }, true},
-		"no last newline":       {func(whole string) string { return strings.TrimSpace(whole) }, true},
+		"no last newline":       {strings.TrimSpace, true},
 		"a hole for the prompt": {func(whole string) string { return strings.Replace(whole, `"role":"user"`, zeros, 1) }, true},
 		"a hole after it":       {func(whole string) string { return strings.Replace(whole, `"role":"assistant","model"`, zeros, 1) }, true},
 	}

@@ -3,6 +3,9 @@ package runner_test
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -109,6 +112,31 @@ func TestASubagentThatWasCutOffMustBeMadeUpFor(t *testing.T) {
 			p.expect("Work", handoff.Succeeded)
 		})
 	}
+}
+
+func TestWorkThatEndedIsNotTakenForCutOff(t *testing.T) {
+	foreground := reply{Tool: "Agent", Input: maps.Clone(delegates.Input)}
+	foreground.Input["run_in_background"] = false
+	t.Run("in the foreground", func(t *testing.T) {
+		p := newPlayedPod(t, foreground, runs("(sleep 3.5)"), saysDone)
+		p.child = []reply{runsInBackground("sleep 600"), saysDone}
+		p.expect("Work", handoff.Succeeded)
+	})
+	t.Run("stopped by the model", func(t *testing.T) {
+		p := newPlayedPod(t)
+		p.fake.Play(func(messages string) reply {
+			switch id := regexp.MustCompile(`agentId: (\w+)`).FindStringSubmatch(messages); {
+			case !strings.Contains(messages, theJob):
+				return reply{OnlyPings: true, Pace: time.Second}
+			case id == nil:
+				return delegates
+			case !strings.Contains(messages, `"name":"TaskStop"`):
+				return reply{Tool: "TaskStop", Input: map[string]any{"task_id": id[1]}}
+			}
+			return saysDone
+		})
+		p.expect("Work", handoff.Succeeded)
+	})
 }
 
 func TestASubagentHasAllTheTimeItNeeds(t *testing.T) {
