@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -29,6 +30,8 @@ type cluster struct {
 	client client.Client
 	// core reads logs, which client cannot.
 	core corev1client.CoreV1Interface
+	// config serves port-forwarding, which needs a transport of its own.
+	config *rest.Config
 	// namespace is the one that -n or the kubeconfig names.
 	namespace   string
 	lastWarning string

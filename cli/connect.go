@@ -69,7 +69,7 @@ func (a *app) connect() (*cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &cluster{app: a}
+	c := &cluster{app: a, config: config}
 	if c.namespace, _, err = a.configFlags.ToRawKubeConfigLoader().Namespace(); err != nil {
 		return nil, err
 	}

@@ -39,7 +39,11 @@ func TestDocsListEveryCommandAndFlag(t *testing.T) {
 	walk(newTestRoot(), func(cmd *cobra.Command) {
 		if !cmd.HasSubCommands() {
 			var flags []string
-			cmd.LocalNonPersistentFlags().VisitAll(func(flag *pflag.Flag) { flags = append(flags, flag.Name) })
+			cmd.LocalNonPersistentFlags().VisitAll(func(flag *pflag.Flag) {
+				if flag.Deprecated == "" {
+					flags = append(flags, flag.Name)
+				}
+			})
 			actual[strings.TrimPrefix(cmd.Parent().CommandPath()+" "+cmd.Use, "trysail ")] = flags
 		}
 	})

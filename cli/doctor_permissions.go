@@ -17,29 +17,24 @@ var permissions = []permission{
 	{"get", "trysail.dev", "tasks", "", "task, run --follow"},
 	{"list", "trysail.dev", "tasks", "", "status, cost, activity"},
 	{"create", "trysail.dev", "tasks", "", "run"},
-	{"patch", "trysail.dev", "tasks", "", "task unblock, retry, suspend and resume"},
+	{"patch", "trysail.dev", "tasks", "", "task reply, unblock, retry, suspend, resume, transcript, diff and export"},
 	{"list", "trysail.dev", "agentprofiles", "", "status, cost"},
 	{"list", "trysail.dev", "routehealths", "", "status, route test"},
 	{"patch", "trysail.dev", "routehealths", "", "route test"},
 	{"list", "trysail.dev", "virtualkeys", "", "cost --by key"},
 	{"get", "", "pods", "", "task logs, run --follow"},
 	{"get", "", "pods", "log", "task logs, run --follow"},
-	{"create", "", "pods", "", "task transcript"},
-	{"delete", "", "pods", "", "task transcript"},
+	portForwarding,
 }
 
 func (d *doctor) checkPermissions(ctx context.Context) error {
 	denied := 0
 	for _, p := range permissions {
-		review := &authorizationv1.SelfSubjectAccessReview{
-			Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
-				Namespace: d.namespaceFor(d.scope), Verb: p.verb, Group: p.group, Resource: p.resource, Subresource: p.subresource,
-			}},
-		}
-		if err := d.client.Create(ctx, review); err != nil {
+		allowed, err := d.isAllowed(ctx, d.namespaceFor(d.scope), p)
+		if err != nil {
 			return err
 		}
-		if !review.Status.Allowed {
+		if !allowed {
 			denied++
 			d.report(levelWarning, "", "you may not %s %s, for %s", p.verb, strings.TrimSuffix(p.resource+"/"+p.subresource, "/"), p.neededBy)
 		}
@@ -48,4 +43,14 @@ func (d *doctor) checkPermissions(ctx context.Context) error {
 		d.report(levelOK, "", "you may use every command %s", d.describeScope(scope{allNamespaces: d.allNamespaces}))
 	}
 	return nil
+}
+
+func (c *cluster) isAllowed(ctx context.Context, namespace string, p permission) (bool, error) {
+	review := &authorizationv1.SelfSubjectAccessReview{
+		Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Namespace: namespace, Verb: p.verb, Group: p.group, Resource: p.resource, Subresource: p.subresource,
+		}},
+	}
+	err := c.client.Create(ctx, review)
+	return review.Status.Allowed, err
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -25,11 +26,47 @@ type follower struct {
 	lastState string
 }
 
-// follow returns the Task once it has ended or needs a person, or once the only run that is wanted has ended.
-func (c *cluster) follow(ctx context.Context, task *v1alpha1.Task, only int32) (*v1alpha1.Task, error) {
-	f := &follower{cluster: c, task: task, only: only, log: newRunLog(c)}
-	err := wait.PollUntilContextCancel(ctx, followInterval, true, f.poll)
-	return f.task, err
+func (c *cluster) newFollower(task *v1alpha1.Task) *follower {
+	return &follower{cluster: c, task: task, log: newRunLog(c)}
+}
+
+// follow returns once the Task has ended or needs a person, or once the only run that is wanted has ended.
+func (f *follower) follow(ctx context.Context) error {
+	return wait.PollUntilContextCancel(ctx, followInterval, true, f.poll)
+}
+
+// followToResult follows the runs that have not ended yet, prints the Task's result, and returns its exit code as an error.
+func (c *cluster) followToResult(ctx context.Context, task *v1alpha1.Task) error {
+	f := c.newFollower(task)
+	f.ended = task.Status.RunCount
+	if task.Status.LiveRun() != nil {
+		f.ended--
+	}
+	if err := f.follow(ctx); err != nil {
+		if ctx.Err() != nil {
+			c.note(styleNormal.of("The Task goes on."))
+			c.suggest(c.followCommand(task))
+		}
+		return err
+	}
+	status := &f.task.Status
+	summary := resultFields(status.Result)
+	summary.add("Spent", styleNormal.sprintf("%s in %s", formatCost(status.Cost), pluralize(status.RunCount, "run")))
+	s := newScreen(c.ErrOut)
+	s.table(1, nil, summary)
+	err := s.flush()
+	switch status.Phase {
+	case v1alpha1.PhaseSucceeded:
+		return err
+	case v1alpha1.PhaseFailed:
+		return &codedError{code: exitTaskFailed}
+	default:
+		return &codedError{code: exitNeedsPerson}
+	}
+}
+
+func (c *cluster) followCommand(task *v1alpha1.Task) string {
+	return c.trysailCommand(task.Namespace, "task", "logs", task.Name, "--follow")
 }
 
 func (f *follower) poll(ctx context.Context) (done bool, err error) {
@@ -48,9 +85,12 @@ func (f *follower) poll(ctx context.Context) (done bool, err error) {
 	if f.only != 0 && f.ended >= f.only {
 		return true, nil
 	}
+	if isOutdated(task) {
+		return false, nil
+	}
 	// A run's log takes the place of state changes, unless its node is unreachable.
 	if !f.log.headerPrinted || task.Status.Reason == v1alpha1.ReasonNodeUnreachable {
-		f.showState()
+		f.showState(ctx)
 	}
 	switch task.Status.Phase {
 	case v1alpha1.PhaseSucceeded, v1alpha1.PhaseFailed, v1alpha1.PhaseBlocked, v1alpha1.PhaseSuspended:
@@ -58,6 +98,13 @@ func (f *follower) poll(ctx context.Context) (done bool, err error) {
 	default:
 		return false, nil
 	}
+}
+
+// isOutdated reports a status from before the latest change to the spec, or an end that a follow-up is about to reopen.
+func isOutdated(task *v1alpha1.Task) bool {
+	isWaiting := func(followUp v1alpha1.FollowUp) bool { return followUpState(task, followUp.Name) == "" }
+	hasStopped := task.Status.Finished() || task.Status.ActiveBlocker() != nil
+	return !isObserved(task) || hasStopped && slices.ContainsFunc(task.Spec.FollowUps, isWaiting)
 }
 
 func (f *follower) showRuns(ctx context.Context) {
@@ -76,7 +123,7 @@ func (f *follower) showRuns(ctx context.Context) {
 	}
 }
 
-func (f *follower) showState() {
+func (f *follower) showState(ctx context.Context) {
 	status := &f.task.Status
 	state := formatPhase(phaseOf(f.task), status.Reason)
 	if status.Phase == "" || state.text+status.Message == f.lastState {
@@ -85,6 +132,6 @@ func (f *follower) showState() {
 	f.lastState = state.text + status.Message
 	f.note(state, styleNormal.of(messageWithoutHint(f.task)))
 	if needsPerson(f.task) {
-		f.suggest(f.suggestedCommands(f.task, f.task.Name)...)
+		f.suggest(f.suggestedCommands(ctx, f.task, f.task.Name)...)
 	}
 }

@@ -1,7 +1,6 @@
 package cli_test
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"net/http"
@@ -65,10 +64,6 @@ func (k *kubelet) runPod(name string, checkout, run corev1.ContainerState) {
 		pod.Status.InitContainerStatuses = []corev1.ContainerStatus{{Name: "checkout", State: checkout}}
 		pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "run", State: run}}
 	})
-}
-
-func (k *kubelet) bind(pod *corev1.Pod) error {
-	return env.Client.SubResource("binding").Create(context.Background(), pod, &corev1.Binding{Target: corev1.ObjectReference{Name: k.node}})
 }
 
 var (

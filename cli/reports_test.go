@@ -155,7 +155,7 @@ var _ = Describe("task blockers", func() {
 		status.Blockers[0].ResolvedAt = fromNow(0)
 		newTask("b", status)
 
-		Expect(output("task", "blockers")).To(And(haveRow("a", "active", "*", "Active", "Rate limited on Vertex."), haveRow("b", "past", "*", "Resolved *")))
+		Expect(output("task", "blockers")).To(And(haveRow("a", "active", "*", "Active", "Parked", "Rate limited on Vertex."), haveRow("b", "past", "*", "Resolved *")))
 		Expect(output("task", "blockers", "--active")).To(And(Not(ContainSubstring("past")), suggest("trysail task unblock a")))
 		Expect(output("task", "blockers", "b", "--active", "-o", "json")).To(Equal("[]\n"))
 	})

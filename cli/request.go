@@ -25,13 +25,16 @@ type request[T client.Object] struct {
 
 // annotationRequest sets an annotation to a fresh token, which status echoes.
 func annotationRequest[T client.Object](annotation string, lastHandled func(T) string, describe func(T) []span) request[T] {
-	token := time.Now().UTC().Format(time.RFC3339Nano)
 	return request[T]{
-		patch: fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, annotation, token),
+		patch: tokenPatch(annotation),
 		// Comparing with the annotation, not the token, also accepts the acknowledgement of somebody's later request.
 		handled:  func(o T) bool { return lastHandled(o) == o.GetAnnotations()[annotation] },
 		describe: describe,
 	}
+}
+
+func tokenPatch(annotation string) string {
+	return fmt.Sprintf(`{"metadata":{"annotations":{%q:%q}}}`, annotation, time.Now().UTC().Format(time.RFC3339Nano))
 }
 
 func addTimeoutFlag(cmd *cobra.Command, timeout *time.Duration) {
@@ -50,6 +53,16 @@ func (r request[T]) send(ctx context.Context, c *cluster, s scope, objects []T, 
 		}
 		sent = append(sent, o)
 	}
+	err := r.report(ctx, c, s, sent, timeout)
+	if coded := (*codedError)(nil); len(errs) > 0 && errors.As(err, &coded) {
+		err = nil // A refusal decides the exit code.
+	}
+	return errors.Join(append(errs, err)...)
+}
+
+// report waits for the manager to handle a request that has been sent, and prints each object's new state.
+func (r request[T]) report(ctx context.Context, c *cluster, s scope, sent []T, timeout time.Duration) error {
+	var errs []error
 	out, deadline, pending := newScreen(c.Out), time.Now().Add(timeout), 0
 	for _, o := range sent {
 		name := styleBold.of(s.displayName(o.GetNamespace(), o.GetName()) + ":")

@@ -3,21 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/util/rand"
-	"k8s.io/cli-runtime/pkg/printers"
 
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/ledger"
@@ -30,7 +23,7 @@ const maxPromptBytes = 210 << 10
 type runOptions struct {
 	task     v1alpha1.Task
 	git      v1alpha1.Git
-	file     string
+	prompt   textInput
 	budget   string
 	deadline time.Duration
 	follow   bool
@@ -39,13 +32,13 @@ type runOptions struct {
 }
 
 func newRunCommand(a *app) *cobra.Command {
-	var o runOptions
+	o := runOptions{prompt: textInput{noun: "prompt", maxBytes: maxPromptBytes}}
 	cmd := &cobra.Command{
 		Use:   "run [PROMPT]",
 		Short: "Create a Task",
 		Long: `Create a Task. The prompt is the argument, the file that --file names, or standard input.
 With --follow, print its logs until it ends or needs a person, and exit by its result.`,
-		Example: `  trysail run "Fix the flaky test in pkg/cache" --git https://example.org/app.git --branch fix-cache --follow
+		Example: `  trysail run "Fix the flaky test in pkg/cache" --git https://example.org/app.git --branch fix-cache --verify "go test ./pkg/cache" --follow
   trysail run --file prompt.md --name nightly-deps --budget 5 --dry-run -o yaml > tasks/nightly-deps.yaml`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -65,17 +58,18 @@ With --follow, print its logs until it ends or needs a person, and exit by its r
 
 func (o *runOptions) addFlags(a *app, cmd *cobra.Command) {
 	flags, spec := cmd.Flags(), &o.task.Spec
-	flags.StringVarP(&o.file, "file", "f", "", "read the prompt from this file; - is standard input")
+	flags.StringVarP(&o.prompt.file, "file", "f", "", "read the prompt from this file; - is standard input")
 	flags.StringVar(&o.task.Name, "name", "", "the Task's name (default: made from the prompt)")
 	flags.StringToStringVarP(&o.task.Labels, "labels", "l", nil, "the Task's labels, such as team=web,batch=7")
 	flags.StringVar(&spec.Profile, "profile", "", `the AgentProfile to launch with (default "default")`)
 	flags.StringVar(&spec.Model, "model", "", "a model in place of the profile's")
 	flags.StringVar(&spec.Setup, "setup", "", "a bash script to run once in the checkout")
+	flags.StringVar(&spec.Verify.Command, "verify", "", "a bash script that the work must pass; the model mends what it finds")
 	flags.StringSliceVar(&spec.DependsOn, "depends-on", nil, "Tasks that must succeed first")
 	flags.Int32Var(&spec.Priority, "priority", 0, "its place among waiting Tasks, highest first")
 	flags.Int32Var(&spec.MaxTurns, "max-turns", 0, "fail after this many answers from the model")
 	flags.DurationVar(&o.deadline, "deadline", 0, "fail this long after the first run starts")
-	flags.StringVar(&o.budget, "budget", "", "stop at this many US dollars")
+	flags.StringVar(&o.budget, "budget", "", "stop at this many US dollars (default: the profile's budget.perTask, or 100)")
 	flags.BoolVar(&spec.Suspend, "suspend", false, "create it suspended")
 	flags.StringVar(&o.git.URL, "git", "", "the repository to work on")
 	flags.StringVar(&o.git.Ref, "ref", "", "the branch, tag or commit to start from")
@@ -120,50 +114,13 @@ func (o *runOptions) complete(a *app, args []string) (err error) {
 		}
 		spec.Budget = &v1alpha1.TaskBudget{USD: ledger.Format(amount)}
 	}
-	if spec.Prompt, err = o.readPrompt(a, args); err != nil {
+	if spec.Prompt, err = o.prompt.read(a, args); err != nil {
 		return err
-	}
-	switch {
-	case strings.TrimSpace(spec.Prompt) == "":
-		return usageErrorf("the prompt is empty")
-	case len(spec.Prompt) > maxPromptBytes:
-		return errors.New("the prompt is larger than 210 KiB; put long material in the repository and refer to it")
 	}
 	if o.task.Name == "" {
 		o.task.Name = nameFor(spec.Prompt)
 	}
 	return nil
-}
-
-func (o *runOptions) readPrompt(a *app, args []string) (string, error) {
-	switch {
-	case len(args) > 0 && o.file != "":
-		return "", usageErrorf("give the prompt as an argument or with --file, not both")
-	case len(args) > 0 && args[0] != "-":
-		return args[0], nil
-	case len(args) == 0 && o.file == "" && printers.IsTerminal(a.In):
-		return "", usageErrorf("give the prompt as an argument, with --file or on standard input")
-	case o.file == "" || o.file == "-":
-		return readText(a.In)
-	}
-	file, err := os.Open(o.file)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = file.Close() }()
-	return readText(file)
-}
-
-// readText reads text as editors save it. It reads far enough to show that a prompt is too long, and no further.
-func readText(in io.Reader) (string, error) {
-	decoded := transform.NewReader(in, transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator))
-	text, err := io.ReadAll(io.LimitReader(decoded, 2*(maxPromptBytes+1)))
-	if errors.Is(err, encoding.ErrInvalidUTF8) || slices.Contains(text, 0) {
-		return "", errors.New("the prompt is not UTF-8 text; save it as UTF-8")
-	} else if err != nil {
-		return "", fmt.Errorf("reading the prompt: %w", err)
-	}
-	return strings.ReplaceAll(string(text), "\r\n", "\n"), nil
 }
 
 var nameWord = regexp.MustCompile(`[a-z0-9]{1,12}`)
@@ -191,37 +148,12 @@ func (o *runOptions) create(ctx context.Context, c *cluster, _ []string) error {
 	if o.format != "" {
 		return c.encode(o.format, forPrinting(task))
 	}
-	created, followIt := "task.trysail.dev/"+task.Name+" created", c.trysailCommand(task.Namespace, "task", "logs", task.Name, "--follow")
+	created := "task.trysail.dev/" + task.Name + " created"
 	if !o.follow {
 		_, err := fmt.Fprintln(c.Out, created)
-		c.suggest(followIt)
+		c.suggest(c.followCommand(task))
 		return err
 	}
 	c.note(styleNormal.of(created))
-	task, err := c.follow(ctx, task, 0)
-	if err != nil {
-		if ctx.Err() != nil {
-			c.note(styleNormal.of("The Task goes on."))
-			c.suggest(followIt)
-		}
-		return err
-	}
-	return c.reportResult(task)
-}
-
-// reportResult prints the result of a Task that was followed, and returns its exit code as an error.
-func (c *cluster) reportResult(task *v1alpha1.Task) error {
-	summary := resultFields(task.Status.Result)
-	summary.add("Spent", styleNormal.sprintf("%s in %s", formatCost(task.Status.Cost), pluralize(task.Status.RunCount, "run")))
-	s := newScreen(c.ErrOut)
-	s.table(1, nil, summary)
-	err := s.flush()
-	switch task.Status.Phase {
-	case v1alpha1.PhaseSucceeded:
-		return err
-	case v1alpha1.PhaseFailed:
-		return &codedError{code: exitTaskFailed}
-	default:
-		return &codedError{code: exitNeedsPerson}
-	}
+	return c.followToResult(ctx, task)
 }

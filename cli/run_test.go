@@ -15,13 +15,14 @@ var _ = Describe("run", func() {
 	stored := func(name string) *v1alpha1.Task { return reload(&v1alpha1.Task{ObjectMeta: objectMeta(name)}) }
 
 	It("has a flag for each field", func() {
-		Expect(output("run", "--name", "a", "-l", "team=web", "--profile", "nightly", "--model", sonnet, "--setup", "make deps",
+		Expect(output("run", "--name", "a", "-l", "team=web", "--profile", "nightly", "--model", sonnet, "--setup", "make deps", "--verify", "make test",
 			"--depends-on", "c", "--priority", "3", "--max-turns", "40", "--deadline", "90m", "--budget", ".5", "--suspend",
 			"--git", "https://example.org/app.git", "--from-task", "b", "--branch", "fix", "--depth", "1", "--submodules",
 			"--", "--fix $(it)")).To(Equal("task.trysail.dev/a created\n"))
 		Expect(stored("a").Labels).To(Equal(map[string]string{"team": "web"}))
 		Expect(stored("a").Spec).To(Equal(v1alpha1.TaskSpec{
 			Prompt: "--fix $(it)", Profile: "nightly", Model: sonnet, Setup: "make deps", DependsOn: []string{"b", "c"},
+			Verify:   v1alpha1.Verify{Command: "make test"},
 			Priority: 3, MaxTurns: 40, Deadline: "1h30m0s", Budget: &v1alpha1.TaskBudget{USD: "0.5"}, Suspend: true,
 			Git: &v1alpha1.Git{URL: "https://example.org/app.git", FromTask: "b", Branch: "fix", Depth: 1, Submodules: true},
 		}))

@@ -99,11 +99,25 @@ func (r *statusReport) addTasksAndProfiles(ctx context.Context, c *cluster, s sc
 		groups[key].add(task)
 	})
 	for _, group := range r.Groups {
-		group.Commands = c.suggestedCommands(group.first, group.selection(s)...)
+		group.Commands = c.commandsFor(ctx, group, s)
 	}
 	slices.SortStableFunc(r.Groups, func(a, b *taskGroup) int { return cmp.Compare(b.Count, a.Count) })
 	r.addProfiles(profiles)
 	return err
+}
+
+// commandsFor gives a reply for each Task that is named, since each has its own question.
+func (c *cluster) commandsFor(ctx context.Context, group *taskGroup, s scope) (commands []string) {
+	if group.Phase != v1alpha1.PhaseBlocked || !needsReply(group.Reason) {
+		return c.suggestedCommands(ctx, group.first, group.selection(s)...)
+	}
+	for _, example := range group.Examples {
+		commands = append(commands, c.replyCommand(group.Namespace, example.Name))
+	}
+	if group.Count > len(group.Examples) {
+		commands = append(commands, c.trysailCommand(group.Namespace, "task", "blockers", "--active"))
+	}
+	return commands
 }
 
 func (g *taskGroup) add(task *v1alpha1.Task) {

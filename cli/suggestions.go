@@ -1,14 +1,17 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/ledger"
+	"trysail.dev/trysail/internal/policy"
 	"trysail.dev/trysail/internal/pricing"
 )
 
@@ -17,7 +20,7 @@ const taskResource = "tasks.trysail.dev"
 
 // suggestedCommands are the commands that get a Task going again, or that show why it does not.
 // selection is the names or flags to give to a command that takes many Tasks.
-func (c *cluster) suggestedCommands(task *v1alpha1.Task, selection ...string) []string {
+func (c *cluster) suggestedCommands(ctx context.Context, task *v1alpha1.Task, selection ...string) []string {
 	namespace, profile := task.Namespace, task.Spec.Profile
 	onTasks := func(verb string) string {
 		return c.trysailCommand(namespace, append([]string{"task", verb}, selection...)...)
@@ -29,13 +32,15 @@ func (c *cluster) suggestedCommands(task *v1alpha1.Task, selection ...string) []
 		return []string{onTasks("retry")}
 	case task.Status.Phase == v1alpha1.PhaseSuspended:
 		return []string{onTasks("resume")}
+	case task.Status.Phase == v1alpha1.PhaseBlocked && needsReply(task.Status.Reason):
+		return []string{c.replyCommand(namespace, task.Name)}
 	case task.Status.Phase == v1alpha1.PhaseBlocked && task.Status.ActiveBlocker() != nil:
 		return []string{onTasks("unblock")}
 	}
 	run := task.Status.LiveRun()
 	switch task.Status.Reason {
 	case v1alpha1.ReasonBudgetReached:
-		return []string{c.raiseBudgetCommand(task)}
+		return []string{c.raiseBudgetCommand(task, c.profileOf(ctx, task))}
 	case v1alpha1.ReasonDailyBudgetReached, v1alpha1.ReasonImageUnavailable, v1alpha1.ReasonPodRejected:
 		return []string{c.kubectlCommand(namespace, "edit", "agentprofile", profile)}
 	case v1alpha1.ReasonProfileNotFound:
@@ -64,11 +69,24 @@ func (c *cluster) suggestedCommands(task *v1alpha1.Task, selection ...string) []
 // messageWithoutHint is a Task's message without its closing hint, which suggestedCommands replaces.
 func messageWithoutHint(task *v1alpha1.Task) string {
 	message := strings.TrimSuffix(task.Status.Message, " "+task.RetryHint())
+	message = strings.TrimSuffix(message, " "+task.ReplyHint())
 	return strings.TrimSuffix(message, " "+task.UnblockHint())
 }
 
-// raiseBudgetCommand proposes twice what the Task has spent, rounded up to whole dollars.
-func (c *cluster) raiseBudgetCommand(task *v1alpha1.Task) string {
+// needsReply reports whether a Task that is blocked for this reason waits to be told something.
+func needsReply(reason string) bool {
+	return slices.Contains([]string{v1alpha1.ReasonNeedsInput, v1alpha1.ReasonGaveUp, v1alpha1.ReasonToolsDenied, v1alpha1.ReasonCheckFailed}, reason)
+}
+
+func (c *cluster) replyCommand(namespace, task string) string {
+	return c.trysailCommand(namespace, "task", "reply", task, "TEXT")
+}
+
+// raiseBudgetCommand proposes twice what the Task has spent, rounded up to whole dollars, unless the profile's cap is what it has reached.
+func (c *cluster) raiseBudgetCommand(task *v1alpha1.Task, profile *v1alpha1.AgentProfile) string {
+	if policy.Budget(task, profile) == profile.Spec.Budget.MaxPerTask {
+		return c.kubectlCommand(task.Namespace, "edit", "agentprofile", profile.Name)
+	}
 	budget := ledger.Charged(ledger.TaskCost(task))/(pricing.Dollar/2) + 1
 	patch := fmt.Sprintf(`{"spec":{"budget":{"usd":"%d"}}}`, int64(budget))
 	return c.kubectlCommand(task.Namespace, "patch", taskResource, task.Name, "--type", "merge", "-p", patch)

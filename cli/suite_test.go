@@ -198,7 +198,7 @@ func newTask(name string, status v1alpha1.TaskStatus, edits ...func(*v1alpha1.Ta
 	}
 	return setStatus(create(task), func(task *v1alpha1.Task) {
 		task.Status = status
-		task.Status.RunCount = int32(len(status.Runs))
+		task.Status.RunCount, task.Status.ObservedGeneration = int32(len(status.Runs)), task.Generation
 	})
 }
 

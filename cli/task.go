@@ -12,9 +12,9 @@ import (
 )
 
 func newTaskCommand(a *app) *cobra.Command {
-	cmd := newParentCommand("task", "Inspect, unblock, retry, suspend and resume Tasks",
-		newShowCommand(a), newLogsCommand(a), newTranscriptCommand(a), newBlockersCommand(a),
-		newUnblockCommand(a), newRetryCommand(a), newSuspendCommand(a), newResumeCommand(a))
+	cmd := newParentCommand("task", "Inspect, export, answer, unblock, retry, suspend and resume Tasks",
+		newShowCommand(a), newLogsCommand(a), newTranscriptCommand(a), newDiffCommand(a), newExportCommand(a), newBlockersCommand(a),
+		newReplyCommand(a), newUnblockCommand(a), newRetryCommand(a), newSuspendCommand(a), newResumeCommand(a))
 	cmd.Aliases = []string{"tasks"}
 	return cmd
 }
@@ -24,7 +24,9 @@ type taskChange struct {
 	// eligible describes the Tasks that it applies to, as in "failed".
 	eligible string
 	applies  func(*v1alpha1.Task) bool
-	request  func() request[*v1alpha1.Task]
+	// needsSinglingOut reports a Task that only its name or --reason selects. It may be nil.
+	needsSinglingOut func(*v1alpha1.Task) bool
+	request          func() request[*v1alpha1.Task]
 	// find turns an argument into a Task. The default takes it as a name.
 	find func(ctx context.Context, c *cluster, arg string) (*v1alpha1.Task, error)
 	// caveat is shown after the change.
@@ -91,7 +93,7 @@ func (t *taskChange) named(ctx context.Context, c *cluster, args []string) ([]*v
 		}
 		if !t.applies(task) {
 			refusal := fmt.Sprintf("Task %s is not %s: it is %s", task.Name, t.eligible, formatPhase(phaseOf(task), task.Status.Reason).text)
-			for _, command := range c.suggestedCommands(task, task.Name) {
+			for _, command := range c.suggestedCommands(ctx, task, task.Name) {
 				refusal += "\n  $ " + command
 			}
 			return nil, errors.New(refusal)
@@ -103,6 +105,9 @@ func (t *taskChange) named(ctx context.Context, c *cluster, args []string) ([]*v
 
 func (t *taskChange) selected(ctx context.Context, c *cluster) (tasks []*v1alpha1.Task, err error) {
 	err = c.eachTask(ctx, t.scope, func(task *v1alpha1.Task) {
+		if t.reason == "" && t.needsSinglingOut != nil && t.needsSinglingOut(task) {
+			return
+		}
 		if t.applies(task) && matches(t.profile, task.Spec.Profile) && matches(t.reason, task.Status.Reason) {
 			tasks = append(tasks, task)
 		}
@@ -112,6 +117,9 @@ func (t *taskChange) selected(ctx context.Context, c *cluster) (tasks []*v1alpha
 
 // matches reports whether a value passes a filter flag, which passes all when it is not set.
 func matches(filter, value string) bool { return filter == "" || filter == value }
+
+// isObserved reports whether a Task's status describes its latest spec.
+func isObserved(task *v1alpha1.Task) bool { return task.Status.ObservedGeneration >= task.Generation }
 
 // describeTask gives a Task's state after a request.
 func describeTask(task *v1alpha1.Task) []span {

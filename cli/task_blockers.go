@@ -25,7 +25,7 @@ func newBlockersCommand(a *app) *cobra.Command {
 	var o blockersOptions
 	cmd := &cobra.Command{
 		Use:   "blockers [NAME...]",
-		Short: "List the times that Tasks were parked, and why",
+		Short: "List the times that Tasks were blocked, and why",
 		Example: `  trysail task blockers --active
   trysail task blockers fix-flaky-test`,
 		ValidArgsFunction: a.completeNames(&v1alpha1.Task{}),
@@ -57,9 +57,14 @@ func (o *blockersOptions) run(ctx context.Context, c *cluster, names []string) e
 		}
 		var rows [][]span
 		var parked []blockerEntry
+		var replies []string
 		for _, entry := range entries {
 			rows = append(rows, append(spans(styleNormal, o.displayName(entry.Namespace, entry.Task)), blockerRow(entry.Blocker)...))
-			if entry.ResolvedAt.IsZero() {
+			switch {
+			case !entry.ResolvedAt.IsZero():
+			case needsReply(entry.Reason):
+				replies = append(replies, c.replyCommand(entry.Namespace, entry.Task))
+			default:
 				parked = append(parked, entry)
 			}
 		}
@@ -68,10 +73,14 @@ func (o *blockersOptions) run(ctx context.Context, c *cluster, names []string) e
 			s.heading("Once the cause is fixed")
 			s.commands(1, o.unblockCommand(c, parked, len(names) > 0))
 		}
+		if len(replies) > 0 {
+			s.heading("To answer")
+			s.commands(1, replies...)
+		}
 	})
 }
 
-// unblockCommand unblocks exactly the Tasks that were listed.
+// unblockCommand unblocks exactly the parked Tasks that were listed.
 func (o *blockersOptions) unblockCommand(c *cluster, parked []blockerEntry, named bool) string {
 	args := []string{"task", "unblock"}
 	if named || len(parked) == 1 {
@@ -90,12 +99,12 @@ func (o *blockersOptions) unblockCommand(c *cluster, parked []blockerEntry, name
 	return c.trysailCommand(c.namespaceFor(o.scope), args...)
 }
 
-var blockerHeader = []string{"BLOCKER", "PARKED", "STATE", "NOTE"}
+var blockerHeader = []string{"BLOCKER", "BLOCKED", "STATE", "REASON", "NOTE"}
 
 func blockerRow(blocker v1alpha1.Blocker) []span {
 	state := styleError.of("Active")
 	if !blocker.ResolvedAt.IsZero() {
 		state = styleFaint.of("Resolved " + formatAge(blocker.ResolvedAt))
 	}
-	return []span{styleNormal.of(blocker.ID), styleNormal.of(formatAge(blocker.CreatedAt)), state, styleNormal.of(blocker.Note)}
+	return []span{styleNormal.of(blocker.ID), styleNormal.of(formatAge(blocker.CreatedAt)), state, styleNormal.of(blocker.Reason), styleNormal.of(blocker.Note)}
 }

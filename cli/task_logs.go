@@ -43,8 +43,9 @@ func (o *logsOptions) run(ctx context.Context, c *cluster, args []string) error 
 		return fmt.Errorf("there is no run %d: Task %s lists runs %d to %d", o.number, task.Name, runs[0].Number, task.Status.LastRun().Number)
 	}
 	if o.follow {
-		_, err := c.follow(ctx, task, o.number)
-		return err
+		f := c.newFollower(task)
+		f.only = o.number
+		return f.follow(ctx)
 	}
 	if len(runs) == 0 {
 		return errNotRun(task)

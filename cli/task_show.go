@@ -14,6 +14,7 @@ import (
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/failure"
 	"trysail.dev/trysail/internal/ledger"
+	"trysail.dev/trysail/internal/policy"
 	"trysail.dev/trysail/internal/route"
 	"trysail.dev/trysail/internal/safetext"
 )
@@ -33,7 +34,7 @@ func newShowCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return c.print(format, forPrinting(task), func(s *screen) { c.drawTask(s, task, c.profileOf(ctx, task)) })
+			return c.print(format, forPrinting(task), func(s *screen) { c.drawTask(ctx, s, task) })
 		}),
 	}
 	addOutputFlag(cmd, &format)
@@ -56,13 +57,18 @@ func (c *cluster) profileOf(ctx context.Context, task *v1alpha1.Task) *v1alpha1.
 	return profile
 }
 
-func (c *cluster) drawTask(s *screen, task *v1alpha1.Task, profile *v1alpha1.AgentProfile) {
-	status := &task.Status
+func (c *cluster) drawTask(ctx context.Context, s *screen, task *v1alpha1.Task) {
+	status, profile := &task.Status, c.profileOf(ctx, task)
 	s.table(0, nil, slices.Concat(taskFields(task), countFields(task, profile), resultFields(status.Result)))
 	if status.Result != nil && status.Result.Answer != "" {
 		s.heading("Answer")
 		s.block(1, status.Result.Answer)
 	}
+	if status.Findings != "" {
+		s.heading("Last check")
+		s.block(1, status.Findings)
+	}
+	drawFollowUps(s, task)
 	if len(status.Runs) > 0 {
 		s.heading("Runs")
 		drawRuns(s, status)
@@ -89,7 +95,10 @@ func (c *cluster) drawTask(s *screen, task *v1alpha1.Task, profile *v1alpha1.Age
 			styleNormal.of(run.ProviderError.Message))
 		drawAdvice(s, 1, run.Route, run.ProviderError.Class)
 	}
-	commands := c.suggestedCommands(task, task.Name)
+	commands := c.suggestedCommands(ctx, task, task.Name)
+	if needsReply(status.Reason) || hasUnpushedResult(status) {
+		commands = slices.Insert(commands, 0, c.trysailCommand(task.Namespace, "task", "diff", task.Name))
+	}
 	if unreachableFeed(task) != nil {
 		commands = append(commands, c.trysailCommand(task.Namespace, "doctor"))
 	}
@@ -117,10 +126,11 @@ func taskFields(task *v1alpha1.Task) (f fields) {
 		}
 	}
 	f.add("Profile", styleNormal.of(task.Spec.Profile))
-	f.add("Prompt", styleNormal.of(safetext.Clip(safetext.Line(task.Spec.Prompt), promptPreviewBytes)))
+	f.add("Prompt", styleNormal.of(previewPrompt(task.Spec.Prompt)))
 	if git := task.Spec.Git; git != nil {
 		f.add("Repository", styleNormal.of(git.URL+" "+git.Ref))
 	}
+	f.add("Verify", styleNormal.of(previewPrompt(task.Spec.Verify.Command)))
 	f.add("Depends on", styleNormal.of(strings.Join(task.Spec.DependsOn, ", ")))
 	f.add("Started", styleNormal.of(formatAge(status.StartedAt)))
 	f.add("Finished", styleNormal.of(formatAge(status.FinishedAt)))
@@ -128,25 +138,21 @@ func taskFields(task *v1alpha1.Task) (f fields) {
 }
 
 func countFields(task *v1alpha1.Task, profile *v1alpha1.AgentProfile) (f fields) {
-	status, policy := &task.Status, profile.Spec.Policy
-	f.add("Provider failures", formatCount(status.ProviderFailures, policy.ParkAfter))
-	f.add("Other failures", formatCount(status.OtherFailures, policy.FailAfter))
+	status, limits := &task.Status, profile.Spec.Policy
+	f.add("Provider failures", formatCount(status.ProviderFailures, limits.ParkAfter))
+	f.add("Other failures", formatCount(status.OtherFailures, limits.FailAfter))
 	if status.PushFailures > 0 {
 		f.add("Push failures", formatCount(status.PushFailures, 0))
+	}
+	if status.Rounds > 0 {
+		f.add("Rounds", formatCount(status.Rounds, 0))
 	}
 	turns := status.Turns
 	if report := status.LiveReport(); report != nil {
 		turns += report.Turns
 	}
 	f.add("Turns", formatCount(turns, task.Spec.MaxTurns))
-	spent, budget := formatCost(ledger.TaskCost(task)), profile.Spec.Budget.PerTask
-	if task.Spec.Budget != nil {
-		budget = task.Spec.Budget.USD
-	}
-	if budget != "" {
-		spent += " of " + formatUSD(budget)
-	}
-	f.add("Spent", styleNormal.of(spent))
+	f.add("Spent", styleNormal.sprintf("%s of %s", formatCost(ledger.TaskCost(task)), formatUSD(policy.Budget(task, profile))))
 	return f
 }
 
@@ -159,11 +165,53 @@ func formatCount(count, limit int32) span {
 
 func resultFields(result *v1alpha1.Result) (f fields) {
 	if result != nil {
+		f.add("Title", styleNormal.of(result.Title))
+		f.add("Changes", styleNormal.of(formatChanges(result)))
+		f.add("Denied tools", styleWarning.of(strings.Join(result.DeniedTools, ", ")))
 		f.add("Branch", styleNormal.of(result.Branch))
 		f.add("Commit", styleNormal.of(result.Commit))
 		f.add("Pull request", styleNormal.of(result.PullRequestURL))
 	}
 	return f
+}
+
+func formatChanges(result *v1alpha1.Result) string {
+	switch changes := result.Changes; {
+	case result.NoChanges:
+		return "none"
+	case changes == nil:
+		return ""
+	default:
+		return fmt.Sprintf("%s, +%d -%d", pluralize(changes.Files, "file"), changes.Insertions, changes.Deletions)
+	}
+}
+
+// hasUnpushedResult reports finished work that exists only on the Task's volume.
+func hasUnpushedResult(status *v1alpha1.TaskStatus) bool {
+	return status.Finished() && status.Volume != nil && status.Result != nil && status.Result.Commit == "" && !status.Result.NoChanges
+}
+
+// drawFollowUps lists those that the Task has taken up, which the spec may no longer have, and then those that wait.
+func drawFollowUps(s *screen, task *v1alpha1.Task) {
+	followUps, prompts := slices.Clone(task.Status.FollowUps), map[string]string{}
+	for _, followUp := range task.Spec.FollowUps {
+		prompts[followUp.Name] = previewPrompt(followUp.Prompt)
+		if followUpState(task, followUp.Name) == "" {
+			followUps = append(followUps, v1alpha1.FollowUpStatus{Name: followUp.Name, State: v1alpha1.FollowUpQueued})
+		}
+	}
+	var rows [][]span
+	for _, followUp := range followUps {
+		rows = append(rows, spans(styleNormal, followUp.Name, string(followUp.State), prompts[followUp.Name]))
+	}
+	if len(rows) > 0 {
+		s.heading("Follow-ups")
+		s.table(1, []string{"NAME", "STATE", "PROMPT"}, rows)
+	}
+}
+
+func previewPrompt(prompt string) string {
+	return safetext.Clip(safetext.Line(prompt), promptPreviewBytes)
 }
 
 func drawRuns(s *screen, status *v1alpha1.TaskStatus) {

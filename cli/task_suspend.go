@@ -27,7 +27,7 @@ func suspension(suspend bool) *taskChange {
 		request: func() request[*v1alpha1.Task] {
 			return request[*v1alpha1.Task]{
 				patch:    fmt.Sprintf(`{"spec":{"suspend":%t}}`, suspend),
-				handled:  func(task *v1alpha1.Task) bool { return task.Status.ObservedGeneration >= task.Generation },
+				handled:  isObserved,
 				describe: describeTask,
 			}
 		},

@@ -1,9 +1,13 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
+	"iter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,11 +16,15 @@ import (
 	"trysail.dev/trysail/internal/safetext"
 )
 
-// toolPreviewBytes bounds what is shown of a tool's input or result.
-const toolPreviewBytes = 300
+const (
+	// toolPreviewBytes bounds what is shown of a tool's input or result.
+	toolPreviewBytes = 300
+	// maxTranscriptLineBytes is far above any real line. A forged one could fill the memory.
+	maxTranscriptLineBytes = 128 << 20
+)
 
 type transcriptOptions struct {
-	transcriptReader
+	readerOptions
 	format string
 }
 
@@ -25,34 +33,63 @@ func newTranscriptCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "transcript NAME",
 		Short: "Print a Task's conversation with the model, over all its runs",
-		Long: `Print a Task's conversation, with tool calls and results shortened. -o json prints the whole transcript, as JSON lines.
-It is read from the Task's volume by a short-lived pod that has no credentials, and that is deleted afterwards.`,
+		Long:  `Print a Task's conversation, with tool calls and results shortened. -o json prints the whole transcript, as JSON lines.`,
 		Example: `  trysail task transcript fix-flaky-test
   trysail task transcript fix-flaky-test -o json > session.jsonl`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeOneTask,
 		RunE:              a.withCluster(o.run),
 	}
-	cmd.Flags().StringVar(&o.image, "image", "", "the image that holds /runner (default: that of the Task's runs, or the manager's)")
-	cmd.Flags().DurationVar(&o.timeout, "timeout", 2*time.Minute, "how long the pod may take")
+	o.addFlags(cmd)
+	cmd.Flags().String("image", "", "")
+	_ = cmd.Flags().MarkDeprecated("image", "the manager chooses the image") // The flag exists.
 	addChoiceFlag(cmd, &o.format, "output", "o", "print for a program", "json")
 	return cmd
 }
 
 func (o *transcriptOptions) run(ctx context.Context, c *cluster, args []string) error {
-	task, err := c.getTask(ctx, args[0])
+	volume, err := o.open(ctx, c, args[0])
+	if err != nil {
+		return err
+	}
+	defer volume.close()
+	transcript, err := volume.downloadTranscript(ctx)
 	if err != nil {
 		return err
 	}
 	s := newScreen(c.Out)
-	return o.read(ctx, c, task, func(line string) error {
-		if o.format != "" {
-			_, err := fmt.Fprintf(c.Out, "%s\n", escapeControls([]byte(line)))
+	for line, err := range eachLine(transcript) {
+		switch {
+		case err != nil:
+		case o.format != "":
+			_, err = fmt.Fprintf(c.Out, "%s\n", escapeControls(line))
+		default:
+			drawRecord(s, gjson.ParseBytes(line))
+			err = s.flush()
+		}
+		if err != nil {
 			return err
 		}
-		drawRecord(s, gjson.Parse(line))
-		return s.flush()
-	})
+	}
+	return nil
+}
+
+// eachLine yields a transcript's lines, and then the error that ended them early, if one did.
+func eachLine(transcript io.Reader) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		lines := bufio.NewScanner(transcript)
+		lines.Buffer(nil, maxTranscriptLineBytes)
+		for lines.Scan() {
+			if !yield(lines.Bytes(), nil) {
+				return
+			}
+		}
+		if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
+			yield(nil, fmt.Errorf("the transcript has a line of more than %d MiB", maxTranscriptLineBytes>>20))
+		} else if err != nil {
+			yield(nil, err)
+		}
+	}
 }
 
 // drawRecord shows messages and tool calls, and skips Claude Code's bookkeeping.

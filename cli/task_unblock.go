@@ -15,7 +15,9 @@ func newUnblockCommand(a *app) *cobra.Command {
 	change := &taskChange{
 		eligible: "parked",
 		applies:  func(task *v1alpha1.Task) bool { return task.Status.ActiveBlocker() != nil },
-		find:     findByNameOrBlocker,
+		// A question stays open until it is answered, or its Task is singled out.
+		needsSinglingOut: func(task *v1alpha1.Task) bool { return needsReply(task.Status.Reason) },
+		find:             findByNameOrBlocker,
 		request: func() request[*v1alpha1.Task] {
 			lastHandled := func(task *v1alpha1.Task) string { return task.Status.LastHandledUnblock }
 			return annotationRequest(v1alpha1.UnblockAnnotation, lastHandled, describeTask)
@@ -24,7 +26,8 @@ func newUnblockCommand(a *app) *cobra.Command {
 	return change.command(a, &cobra.Command{
 		Use:   "unblock [NAME|BLOCKER...]",
 		Short: "Resume Tasks that were parked after repeated provider failures",
-		Long: `Resolve each Task's blocker, reset its count of provider failures and resume its session.
+		Long: `Resolve each Task's blocker, reset its counts and resume its session. A Task that waits for a reply is resumed without
+one only if it is named, or --reason selects it.
 The spec is not changed, so this is safe under GitOps.`,
 		Example: `  trysail task unblock fix-flaky-test
   trysail task unblock -l team=web

@@ -20,6 +20,7 @@ import (
 	"trysail.dev/trysail/controllers/device"
 	"trysail.dev/trysail/controllers/metrics"
 	"trysail.dev/trysail/controllers/modelgateway"
+	"trysail.dev/trysail/controllers/reader"
 	"trysail.dev/trysail/controllers/store"
 	"trysail.dev/trysail/controllers/task"
 	"trysail.dev/trysail/controllers/volume"
@@ -86,6 +87,9 @@ func lead(ctx context.Context, mgr ctrl.Manager, config Config, prices *pricing.
 		&admission.Reconciler{Client: client, Tasks: tasks, Recorder: recorder, Clock: config.Clock},
 		&agentprofile.Reconciler{Client: client, Tasks: tasks, Clock: config.Clock, Prices: prices},
 		&volume.Reconciler{Client: client, Tasks: tasks, Clock: config.Clock},
+		&reader.Reconciler{
+			Client: client, APIReader: mgr.GetAPIReader(), Tasks: tasks, Clock: config.Clock, RunnerImage: config.Image, RunnerPullPolicy: config.PullPolicy,
+		},
 		&device.Reconciler{Client: client, Clock: config.Clock, SystemNamespace: config.SystemNamespace},
 		&modelgateway.Reconciler{Client: client, Clock: config.Clock, Image: config.Image, PullPolicy: config.PullPolicy, Prices: config.PriceOverrides},
 	} {

@@ -3,7 +3,6 @@ package runner_test
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -80,12 +79,6 @@ func TestResumesAfterAnOutageOnAnotherRoute(t *testing.T) {
 	p.Expect(p.requests().RepeatedSteps()).To(BeEmpty())
 	p.Expect(p.read(inCheckout(fakeprovider.StepsFile))).To(Equal(work.StepsFileContent()))
 	p.Expect(p.read(handoff.HomeDir + "/setup")).To(Equal("once\n"))
-
-	reader := p.start("transcript", sessionID)
-	p.Expect(reader.cmd.Wait()).To(Succeed())
-	printed, err := handoff.UnpackTranscript(strings.NewReader(reader.output.String()))
-	p.Expect(err).NotTo(HaveOccurred())
-	p.Expect(io.ReadAll(printed)).To(BeEquivalentTo(p.read(p.transcriptPath())))
 }
 
 func TestResumesUnderAnotherAccount(t *testing.T) {

@@ -25,10 +25,7 @@ func (p *pod) git() *git.Client {
 func (p *pod) withGit(ctx context.Context, failed handoff.End, do func(context.Context) error) handoff.Outcome {
 	limited, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
-	// An image may search the workspace for programs, and so find the model's own git or ssh.
-	p.env["PATH"] = strings.Join(slices.DeleteFunc(filepath.SplitList(p.env["PATH"]), func(dir string) bool {
-		return !filepath.IsAbs(dir) || strings.HasPrefix(filepath.Clean(dir)+"/", p.volume.dir+"/")
-	}), string(filepath.ListSeparator))
+	p.env["PATH"] = pathOutside(p.env["PATH"], p.volume.dir)
 	err := os.Setenv("PATH", p.env["PATH"])
 	if err == nil {
 		err = do(limited)
@@ -43,4 +40,11 @@ func (p *pod) withGit(ctx context.Context, failed handoff.End, do func(context.C
 		err = fmt.Errorf("git did not finish within %s", gitTimeout)
 	}
 	return interrupted(ctx, ended(failed, err))
+}
+
+// pathOutside is a search path without the directories below mounts. An image may search those, and so find the model's own git.
+func pathOutside(path string, mounts ...string) string {
+	return strings.Join(slices.DeleteFunc(filepath.SplitList(path), func(dir string) bool {
+		return !filepath.IsAbs(dir) || slices.ContainsFunc(mounts, func(mount string) bool { return strings.HasPrefix(filepath.Clean(dir)+"/", mount+"/") })
+	}), string(filepath.ListSeparator))
 }

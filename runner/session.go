@@ -2,9 +2,6 @@ package runner
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -126,17 +123,4 @@ func transcripts(id string) []string {
 func isRegular(path string) bool {
 	info, err := os.Lstat(path)
 	return err == nil && info.Mode().IsRegular()
-}
-
-// printTranscript writes a session's main transcript to out, packed for a pod's log.
-func printTranscript(out io.Writer, id string) error {
-	paths := transcripts(id)
-	if len(paths) == 0 {
-		return fmt.Errorf("the volume holds no transcript of the session %s", id)
-	}
-	file, err := os.Open(paths[0])
-	if err != nil {
-		return err
-	}
-	return errors.Join(handoff.PackTranscript(out, file), file.Close())
 }

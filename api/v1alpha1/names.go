@@ -7,6 +7,8 @@ const (
 	UnblockAnnotation = "trysail.dev/unblock"
 	// RetryAnnotation resumes a Failed Task with fresh counts.
 	RetryAnnotation = "trysail.dev/retry"
+	// ReadAnnotation gives a Task a reader pod, or keeps the one that it has for longer.
+	ReadAnnotation = "trysail.dev/read"
 	// TestAnnotation makes an open RouteHealth HalfOpen now, and lifts its usage limits.
 	TestAnnotation = "trysail.dev/test"
 )

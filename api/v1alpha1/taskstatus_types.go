@@ -108,6 +108,12 @@ type TaskStatus struct {
 	// LastHandledRetry echoes the trysail.dev/retry annotation once it is handled.
 	// +optional
 	LastHandledRetry string `json:"lastHandledRetry,omitempty"`
+	// LastHandledRead echoes the trysail.dev/read annotation once it is handled.
+	// +optional
+	LastHandledRead string `json:"lastHandledRead,omitempty"`
+	// Reader serves the volume to `trysail task transcript`, `diff` and `export`, while one of them asks for it.
+	// +optional
+	Reader *Reader `json:"reader,omitempty"`
 
 	// RunCount is the number of the latest run.
 	// +optional

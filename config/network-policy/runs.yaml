@@ -30,3 +30,14 @@ spec:
     ports:
     - port: 443
     - port: 22
+---
+# A reader needs no network: a port-forward does not pass through it.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: trysail-readers
+spec:
+  podSelector:
+    matchExpressions:
+    - {key: trysail.dev/reader, operator: Exists}
+  policyTypes: [Ingress, Egress]

@@ -26,6 +26,10 @@ rules:
 - apiGroups: [trysail.dev]
   resources: [routehealths]
   verbs: [get, list, watch, patch]
+# To reach a Task's reader pod, for trysail task transcript, diff and export. WebSocket needs get.
+- apiGroups: [""]
+  resources: [pods/portforward]
+  verbs: [get, create]
 ---
 # These kinds name Secrets and service accounts, and set budgets.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -291,12 +291,12 @@ func TestReaderPod(t *testing.T) {
 	pod, err := podspec.ReaderPod(in.Task, in.Profile, "trysail", corev1.PullNever)
 	g.Expect(err).NotTo(HaveOccurred())
 	expectRestricted(g, pod)
-	g.Expect(layout(g, pod)).To(Equal([]string{"reader[]"}))
+	g.Expect(layout(g, pod)).To(Equal([]string{"install[]", "reader[]"}))
 	g.Expect(pod.Labels).NotTo(HaveKey(v1alpha1.TaskUIDLabel))
+	g.Expect(pod.Spec.ServiceAccountName).To(BeEmpty(), "the profile's may carry a cloud identity")
 	g.Expect(pod.Spec.SecurityContext.RunAsUser).To(HaveValue(BeEquivalentTo(77)), "only the run's user may read the transcript")
-	g.Expect(pod.Spec.Volumes).To(ConsistOf(HaveField("PersistentVolumeClaim.ReadOnly", true)))
+	g.Expect(pod.Spec.Volumes[0].PersistentVolumeClaim.ReadOnly).To(BeTrue())
+	g.Expect(pod.Spec.Containers).To(ConsistOf(And(HaveField("Image", in.Profile.Spec.Image), HaveField("Env", BeEmpty()), HaveField("EnvFrom", BeEmpty()))))
 
-	g.Expect(podspec.ReaderPod(in.Task, nil, "trysail", "")).Error().NotTo(HaveOccurred())
-	in.Task.Status.Volume = nil
-	g.Expect(podspec.ReaderPod(in.Task, nil, "trysail", "")).Error().To(MatchError(ContainSubstring("no transcript")))
+	g.Expect(podspec.ReaderPod(in.Task, nil, "trysail", "")).To(HaveField("Spec.Containers", ConsistOf(HaveField("Image", "trysail"))))
 }

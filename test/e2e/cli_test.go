@@ -3,7 +3,9 @@
 package e2e_test
 
 import (
+	"os"
 	"os/exec"
+	"path/filepath"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -11,6 +13,7 @@ import (
 	"github.com/onsi/gomega/gexec"
 
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/internal/podspec"
 	"trysail.dev/trysail/test/fakeprovider"
 )
 
@@ -44,6 +47,13 @@ func (t *tenant) trysail(args ...string) string {
 	return output(t.startTrysail(args...), 0)
 }
 
+// asEditor is the flag for a user who has only the shipped role trysail-edit, and so may not create pods.
+func (t *tenant) asEditor() string {
+	GinkgoHelper()
+	must(env.Kubectl("create", "rolebinding", "editor", "--clusterrole=trysail-edit", "--user=editor", "-n", t.Namespace))
+	return "--as=editor"
+}
+
 var _ = Describe("The trysail command", func() {
 	It("runs a Task, explains why it is parked, unblocks it and shows what it did", func() {
 		t := newTenant("cli")
@@ -74,10 +84,34 @@ var _ = Describe("The trysail command", func() {
 		Expect(t.trysail("task", "blockers", "--active")).NotTo(ContainSubstring(blocker.ID))
 
 		By("task transcript and cost")
-		Expect(t.trysail("task", "transcript", "work")).To(And(ContainSubstring("Starting step 1."), ContainSubstring(fakeprovider.DefaultAnswer)))
+		Expect(t.trysail("task", "transcript", "work", t.asEditor())).To(And(ContainSubstring("Starting step 1."), ContainSubstring(fakeprovider.DefaultAnswer)))
 		for by, row := range map[string]string{"task": "work", "profile": "default", "model": "claude-sonnet-4-6", "namespace": t.Namespace} {
 			Expect(t.trysail("cost", "--by", by)).To(MatchRegexp(`%s.*\$0\.09`, row))
 		}
+	})
+
+	It("shows and exports work that was never pushed, and takes a reply", func() {
+		t := newTenant("export")
+		profile := t.Profile()
+		app := t.privateRepository(profile)
+		t.createDirect(profile)
+		task := t.Task("work", fakeprovider.Script{Steps: 2, Command: `echo "step $STEP" >> work.txt; echo .env >> .git/info/exclude; echo ignored > .env`})
+		task.Spec.Git = &v1alpha1.Git{URL: app.url, Depth: 1}
+		t.create(task)
+		t.awaitSuccess("work")
+		asEditor, laptop := t.asEditor(), GinkgoT().TempDir()
+		GinkgoT().Setenv("CLAUDE_CONFIG_DIR", laptop+"/claude")
+
+		Expect(t.trysail("task", "diff", "work", asEditor)).To(And(ContainSubstring("+step 1\n+step 2\n"), Not(ContainSubstring("ignored"))))
+		Expect(t.trysail("task", "export", "work", laptop+"/app", asEditor)).To(ContainSubstring("claude --resume"))
+		Expect(os.ReadFile(laptop + "/app/work.txt")).To(BeEquivalentTo("step 1\nstep 2\n"))
+		Expect(laptop + "/app/.env").NotTo(BeAnExistingFile())
+		Expect(filepath.Glob(laptop + "/claude/projects/*/*.jsonl")).To(HaveLen(1))
+
+		By("task reply, while the reader still has the volume")
+		Expect(output(t.startTrysail("task", "reply", "work", "Anything else?", "--follow"), 0)).NotTo(ContainSubstring("Starting step 1."))
+		Expect(t.task("work").Status.FollowUps).To(ConsistOf(HaveField("State", v1alpha1.FollowUpAnswered)))
+		Eventually(env.Kubectl).WithArguments("get", "pods", "-o", "name", "-l", podspec.ReaderLabel, "-n", t.Namespace).Should(BeEmpty())
 	})
 
 	It("prints a Task for a GitOps repository, and suspends and resumes it", func() {

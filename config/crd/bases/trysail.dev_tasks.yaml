@@ -463,6 +463,10 @@ spec:
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
+              lastHandledRead:
+                description: LastHandledRead echoes the trysail.dev/read annotation
+                  once it is handled.
+                type: string
               lastHandledRetry:
                 description: LastHandledRetry echoes the trysail.dev/retry annotation
                   once it is handled.
@@ -514,6 +518,34 @@ spec:
                 description: PushedCommit is the latest commit that the Task pushed.
                   Unlike result, it stays while a follow-up is worked on.
                 type: string
+              reader:
+                description: Reader serves the volume to `trysail task transcript`,
+                  `diff` and `export`, while one of them asks for it.
+                properties:
+                  expiresAt:
+                    description: ExpiresAt is when the pod is deleted, unless it is
+                      asked for again.
+                    format: date-time
+                    type: string
+                  message:
+                    description: Message says what it waits for, or why it failed.
+                    type: string
+                  pod:
+                    description: Pod names the pod.
+                    type: string
+                  state:
+                    description: State is Starting, Ready or Failed.
+                    enum:
+                    - Starting
+                    - Ready
+                    - Failed
+                    type: string
+                required:
+                - expiresAt
+                - pod
+                - state
+                type: object
+                x-kubernetes-map-type: atomic
               reason:
                 description: Reason is why it stands there, in one word.
                 type: string
