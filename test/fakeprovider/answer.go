@@ -132,7 +132,7 @@ func newAnswer(c *call, options Options, id string) answer {
 	a := answer{id: "msg_" + id, model: cmp.Or(options.Model, c.Model)}
 	thinking := options.Thinking
 	if c.script != nil {
-		thinking, a.blocks = c.script.Thinking, c.script.blocks(c.Step, id, c.asksForReport)
+		thinking, a.blocks = c.script.Thinking, c.scriptedBlocks(id)
 	} else {
 		a.blocks = []block{textBlock(options.Text(), cmp.Or(options.TextDeltas, 4))}
 		if options.ToolCall {

@@ -57,7 +57,9 @@ type call struct {
 	Request
 	body     []byte
 	messages gjson.Result
-	script   *Script
+	// script is the one that gives the answer, and ownStep is Step as that script counts.
+	script  *Script
+	ownStep int
 	// asksForReport says that the request offers the report tool.
 	asksForReport bool
 	// tokens is set for a request to a token endpoint.
@@ -184,21 +186,21 @@ func (c *call) readBody() {
 	if c.Format == Foundry && (c.CredentialKind == SigV4 || strings.HasPrefix(c.Model, "anthropic.")) {
 		c.Format = Mantle
 	}
-	script, err := findScript(top.messages)
+	scripts, err := findScripts(top.messages)
 	if err != nil {
 		c.refusal = invalidRequest(err.Error())
 		return
 	}
-	if script != nil {
-		c.Script = script.ID
+	for _, script := range scripts {
+		c.Script, c.Scripts = cmp.Or(c.Script, script.ID), append(c.Scripts, script.ID)
 	}
 	if c.Operation != Messages {
 		return
 	}
 	c.refusal = c.validate(top)
 	// Claude Code's side requests, such as for a title, quote the prompt but offer no tools.
-	if script != nil && (!top.system.Exists() || top.tools.Get("0").Exists()) {
-		c.script, c.Step = script, script.nextStep(top.messages)
+	if len(scripts) > 0 && (!top.system.Exists() || top.tools.Get("0").Exists()) {
+		c.follow(scripts)
 		c.asksForReport = top.tools.Get(`#(name=="` + reportTool + `")`).Exists()
 	}
 }

@@ -22,9 +22,13 @@ type Request struct {
 	Stream bool
 	// Session is the X-Claude-Code-Session-Id header.
 	Session string
-	// Script is the script's ID, and Step the step asked for: 0 without a script.
+	// Script is the first script's ID, and Step the step asked for: 0 without a script.
 	Script string
 	Step   int
+	// Scripts has an ID for each time that the conversation names a script, in order.
+	Scripts []string
+	// Final says that the step is the final answer, and Retry that it is given again because its call failed.
+	Final, Retry bool
 	// Model is the model as the request named it.
 	Model          string
 	CredentialKind CredentialKind

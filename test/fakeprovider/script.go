@@ -3,14 +3,9 @@ package fakeprovider
 import (
 	"cmp"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
-
-	"github.com/tidwall/gjson"
 )
 
 const (
@@ -28,17 +23,16 @@ const (
 	toolIDPrefix    = "toolu_step"
 )
 
-var (
-	directivePattern = regexp.MustCompile(directivePrefix + `([\w-]+)`)
-	toolIDPattern    = regexp.MustCompile(`^` + toolIDPrefix + `(\d+)_`)
-)
-
 // Script is a piece of work for the fake model. Steps 1 to Steps are Bash calls,
 // and step Steps+1 is the final answer: a report if one is asked for, or else text.
 //
 // The fake keeps no state: the next step is the one after the last tool call in
 // the conversation. So a resumed session goes on, even past a call that was
 // interrupted, and a restarted one repeats steps.
+//
+// A later message can bring another script, as a follow-up or the output of a
+// verify command does. Its steps are numbered on from those before it, and the
+// final answer is that of the last script.
 type Script struct {
 	// ID names the script in rules and in the log.
 	ID string `json:"id"`
@@ -46,8 +40,10 @@ type Script struct {
 	Steps int `json:"steps,omitempty"`
 	// StepDuration is how long each step sleeps before its command.
 	StepDuration time.Duration `json:"stepDuration,omitempty"`
-	// Command replaces the command that appends to StepsFile. $STEP holds the step's number.
+	// Command replaces the command that appends to StepsFile. $STEP holds the step's number within the script.
 	Command string `json:"command,omitempty"`
+	// RetryFailed gives a step again until its call succeeds.
+	RetryFailed bool `json:"retryFailed,omitempty"`
 	// Loop keeps the tool calls coming, whatever Steps says.
 	Loop bool `json:"loop,omitempty"`
 	// Thinking starts each answer with a signed thinking block.
@@ -62,7 +58,7 @@ type Script struct {
 }
 
 // Prompt returns one line that makes the fake follow the script. It may stand
-// anywhere in the first user message, set off by white space.
+// anywhere in the text of a user message, set off by white space.
 func (s Script) Prompt() string {
 	return directivePrefix + base64.RawURLEncoding.EncodeToString(marshal(s))
 }
@@ -99,13 +95,11 @@ func (s Script) bashInput(step int) bashInput {
 	}
 }
 
-func (s Script) blocks(step int, id string, asksForReport bool) []block {
-	if step > s.Steps && !s.Loop {
-		return s.finalBlocks(id, asksForReport)
-	}
+// stepBlocks runs the script's own step, which is step of the conversation.
+func (s Script) stepBlocks(own, step int, id string) []block {
 	return []block{
-		textBlock(fmt.Sprintf("Starting step %d.", step), 1),
-		toolBlock(fmt.Sprintf("%s%d_%s", toolIDPrefix, step, id), "Bash", s.bashInput(step)),
+		textBlock(fmt.Sprintf("Starting step %d.", own), 1),
+		toolBlock(fmt.Sprintf("%s%d_%s", toolIDPrefix, step, id), "Bash", s.bashInput(own)),
 	}
 }
 
@@ -118,41 +112,4 @@ func (s Script) finalBlocks(id string, asksForReport bool) []block {
 		}))
 	}
 	return blocks
-}
-
-// findScript returns the script in the first user message, or nil.
-func findScript(messages gjson.Result) (*Script, error) {
-	if !strings.Contains(messages.Raw, directivePrefix) {
-		return nil, nil
-	}
-	match := directivePattern.FindStringSubmatch(messages.Get(`#(role=="user").content`).Raw)
-	if match == nil {
-		return nil, nil
-	}
-	script := new(Script)
-	decoder := json.NewDecoder(base64.NewDecoder(base64.RawURLEncoding, strings.NewReader(match[1])))
-	if err := decoder.Decode(script); err != nil {
-		return nil, fmt.Errorf("the script directive is damaged: %w", err)
-	}
-	return script, nil
-}
-
-// nextStep reads the step from the ids of the tool calls made so far.
-func (s Script) nextStep(messages gjson.Result) int {
-	last := 0
-	for _, id := range blockFields(messages, "tool_use", "id") {
-		if match := toolIDPattern.FindStringSubmatch(id.Str); match != nil {
-			step, _ := strconv.Atoi(match[1])
-			last = max(last, step)
-		}
-	}
-	if !s.Loop {
-		last = min(last, s.Steps)
-	}
-	return last + 1
-}
-
-// blockFields returns one field of every content block of a type.
-func blockFields(messages gjson.Result, blockType, field string) []gjson.Result {
-	return messages.Get(fmt.Sprintf(`#.content.#(type==%q)#.%s|@flatten`, blockType, field)).Array()
 }
