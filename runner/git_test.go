@@ -10,7 +10,6 @@ import (
 
 	"trysail.dev/trysail/internal/handoff"
 	"trysail.dev/trysail/runner/environ"
-	"trysail.dev/trysail/runner/git"
 	"trysail.dev/trysail/test/gitserver"
 )
 
@@ -31,7 +30,12 @@ type gitPod struct {
 
 func newGitPod(t *testing.T) *gitPod {
 	t.Helper()
-	p := &gitPod{pod: newPod(t)}
+	return withRepository(newPod(t))
+}
+
+func withRepository(pod *pod) *gitPod {
+	p, t := &gitPod{pod: pod}, pod.t
+	t.Helper()
 	var err error
 	p.server, err = gitserver.New(t.TempDir())
 	p.Expect(err).NotTo(HaveOccurred())
@@ -74,8 +78,16 @@ func (p *gitPod) pushed(path string) string {
 // model runs a script where the model would.
 func (p *gitPod) model(script string) {
 	p.t.Helper()
+	p.work(script, handoff.Succeeded)
+}
+
+// work also checks how the step ends, and hands the commit that passed, if any, to Publish.
+func (p *gitPod) work(script string, end handoff.End) *handoff.Outcome {
+	p.t.Helper()
 	p.spec.Command = bash("set -e; " + script)
-	p.expect("Work", handoff.Succeeded)
+	outcome := p.expect("Work", end)
+	p.spec.Git.Commit = outcome.Checked
+	return outcome
 }
 
 // shell runs a script in the checkout, past the runner and its checks, and returns its output.
@@ -114,10 +126,6 @@ func TestPushTakesAllTheWork(t *testing.T) {
 		printf 3 > version; rm -r dir becomes-dir; ln -s own dir; mkdir becomes-dir; printf b > becomes-dir/file
 		printf ignored > a.log; printf wanted > b.log; git add -f b.log; printf odd > $'-odd *\nname'
 		git init -q nested; printf inner > nested/file; printf ignored > nested/c.log`)
-	work, err := (&git.Client{Spec: p.spec.Git, Env: p.env, Temp: t.TempDir()}).Open(t.Context(), p.path(inCheckout("")))
-	p.Expect(err).NotTo(HaveOccurred())
-	p.spec.Git.Commit, err = work.Commit(t.Context(), "Complete the Task demo", "")
-	p.Expect(err).NotTo(HaveOccurred())
 	p.expect("Publish", handoff.Succeeded)
 
 	for path, content := range (files{

@@ -61,6 +61,7 @@ type step struct {
 var steps = map[string]step{
 	handoff.CheckoutCommand: {(*pod).checkout, handoff.CheckoutFailed},
 	"Work":                  {(*pod).work, handoff.Crashed},
+	"Check":                 {(*pod).checkAlone, handoff.CheckError},
 	"Publish":               {(*pod).publish, handoff.PushFailed},
 }
 
@@ -68,6 +69,8 @@ var steps = map[string]step{
 type pod struct {
 	spec *handoff.Spec
 	env  environ.Env
+	// checkEnv is env without credentials, for the checks and the verify command.
+	checkEnv environ.Env
 	// keys are the provider's, which env lacks unless another program than Claude Code is to work.
 	keys environ.Env
 	// credentials are all that the run holds, which no commit may contain.

@@ -10,7 +10,6 @@ import (
 const (
 	turnNote note = "turn"
 
-	// These keep the note within maxNoteBytes.
 	maxDeniedTools = 8
 	maxToolBytes   = 64
 )

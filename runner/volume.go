@@ -17,7 +17,7 @@ import (
 const (
 	// lockPatience outlasts an earlier run that is just stopping.
 	lockPatience = 5 * time.Second
-	maxNoteBytes = 1 << 10
+	maxNoteBytes = 128 << 10
 )
 
 // note names something that one run leaves on the volume for the next. The model can change it.
@@ -84,3 +84,5 @@ func (v volume) read(name note) string {
 func (v volume) write(name note, content string) error {
 	return replaceFile(v.state(string(name)), []byte(content))
 }
+
+func (v volume) remove(name note) error { return os.RemoveAll(v.state(string(name))) }

@@ -3,19 +3,17 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"strings"
-	"time"
 
 	"trysail.dev/trysail/internal/handoff"
-	"trysail.dev/trysail/runner/environ"
 )
 
-// work runs the setup script if it is still due, then Claude Code or another program.
+// work runs the setup script if it is still due, then Claude Code or another program until its work passes the checks.
 func (p *pod) work(ctx context.Context) handoff.Outcome {
 	p.feed = p.startFeed() // Before the setup script, which may take longer than the agent waits.
 	defer p.feed.Close()
+	adoptOrphans()
 	outcome := p.setUp(ctx)
 	if outcome.End != handoff.Succeeded {
 		// Another program leaves no sign of whether it has worked on the checkout.
@@ -26,97 +24,77 @@ func (p *pod) work(ctx context.Context) handoff.Outcome {
 	if err != nil {
 		return ended(handoff.Crashed, err)
 	}
-	if p.spec.Claude == nil {
-		p.log.printf("starting %s", p.spec.Command[0])
-		return p.runPlain(ctx, p.spec.Command[0], p.spec.Command, string(prompt))
+	feedback, err := p.prepareTurn(ctx)
+	if err != nil {
+		return interrupted(ctx, ended(handoff.Crashed, err))
 	}
-	return p.runClaude(ctx, string(prompt), "")
+	return p.mendUntilPassed(ctx, string(prompt), feedback)
 }
 
-func (p *pod) setUp(ctx context.Context) handoff.Outcome {
-	if spent := nothingLeft(p.spec.Limits, time.Now()); spent != nil {
-		return *spent
+// prepareTurn brings the checkout up to date for the run's first turn, and returns what the model has yet to mend.
+func (p *pod) prepareTurn(ctx context.Context) (feedback string, err error) {
+	leftovers, err := p.undoVerify(ctx)
+	if err := errors.Join(err, p.volume.remove(checkedNote)); err != nil {
+		return "", err
 	}
-	if p.spec.Git.URL != "" {
-		if err := p.trustCheckout(ctx); err != nil {
-			return interrupted(ctx, ended(handoff.CheckoutFailed, err))
-		}
+	var conflict string
+	if p.spec.Git.Branch != "" && p.hasUnsentFollowUp() {
+		conflict = p.mergeForFollowUp(ctx)
 	}
-	env, err := p.git().RunEnv()
-	if err := errors.Join(err, os.MkdirAll(p.volume.checkout(), 0o775)); err != nil {
-		return ended(handoff.Crashed, err)
+	feedback = p.volume.read(feedbackNote)
+	if leftovers == "" && conflict == "" {
+		return feedback, nil
 	}
-	p.env = env.With(environ.Env{"HOME": mounted(handoff.HomeDir), "CLAUDE_CONFIG_DIR": mounted(handoff.ConfigDir)})
-	if p.spec.Ephemeral {
-		p.log.printf("storage is ephemeral: this run starts over, and keeps no transcript")
-	}
-	if p.spec.Setup == "" || p.volume.read(setupDoneNote) != "" {
-		return handoff.Outcome{End: handoff.Succeeded}
-	}
-	return p.runSetup(ctx)
+	feedback = strings.TrimSpace(strings.Join([]string{feedback, leftovers, conflict}, "\n\n"))
+	return feedback, p.volume.write(feedbackNote, feedback)
 }
 
-func (p *pod) runSetup(ctx context.Context) handoff.Outcome {
-	p.log.printf("running the setup script")
-	script := strings.ReplaceAll(strings.TrimPrefix(p.spec.Setup, "\ufeff"), "\r\n", "\n")
-	outcome := p.runPlain(ctx, "the setup script", []string{"bash", "-e", "-o", "pipefail", "-c", "--", script, "setup"}, "")
-	switch outcome.End {
-	case handoff.Succeeded:
-		// The note must not outlast a power cut that the script's files do not.
-		err := p.syncVolume()
-		if err == nil {
-			err = p.volume.write(setupDoneNote, p.spec.RunID)
+// mendUntilPassed gives the model turns until its work passes, it reports that it cannot go on, or another round is of no use.
+func (p *pod) mendUntilPassed(ctx context.Context, prompt, feedback string) handoff.Outcome {
+	services := children() // The verify command may need what the setup script left running.
+	var last verdict
+	for rounds := int32(0); ; rounds++ {
+		outcome := p.takeTurn(ctx, prompt, feedback)
+		endChildren(services)
+		outcome.Rounds, outcome.Findings = rounds, last.findings
+		if outcome.End != handoff.Succeeded {
+			return outcome
 		}
-		if err != nil {
-			return ended(handoff.SetupFailed, err)
+		if err := p.volume.remove(feedbackNote); err != nil {
+			p.log.printf("%v", err)
 		}
-	case handoff.Crashed, handoff.Stalled:
-		outcome.End = handoff.SetupFailed
+		if outcome.Reported != handoff.Done {
+			return outcome
+		}
+		found := p.check(ctx, p.keepReport(outcome, feedback != ""))
+		switch found.applyTo(&outcome); {
+		case found.findings == "":
+			return outcome
+		case p.spec.Claude == nil:
+			return outcome // Another program has no session to go on with.
+		case rounds > 0 && found.stateBefore == last.stateAfter:
+			outcome.Message += "; the last round changed nothing"
+			return outcome
+		case rounds >= p.spec.Verify.Rounds:
+			outcome.Message += "; " + noRoundLeft
+			return outcome
+		}
+		p.log.printf("sending the work back to the model")
+		last, feedback = found, found.feedback()
+	}
+}
+
+func (p *pod) takeTurn(ctx context.Context, prompt, feedback string) handoff.Outcome {
+	if p.spec.Claude != nil {
+		return p.runClaude(ctx, prompt, feedback)
+	}
+	p.log.printf("starting %s", p.spec.Command[0])
+	for _, followUp := range p.spec.FollowUps {
+		prompt += "\n\n" + followUp.Prompt
+	}
+	outcome := p.runPlain(ctx, p.spec.Command[0], p.spec.Command, prompt)
+	if outcome.End == handoff.Succeeded {
+		outcome.Reported = handoff.Done
 	}
 	return outcome
-}
-
-// runPlain runs a program that keeps no transcript: its output shows that it lives, and its exit code is the result.
-func (p *pod) runPlain(ctx context.Context, name string, argv []string, stdin string) handoff.Outcome {
-	limits, lastOutputAt, complaint := p.spec.Limits, time.Now(), ""
-	show := func(line string) {
-		lastOutputAt = time.Now()
-		p.log.printf("| %s", line)
-	}
-	exit, err := program{
-		argv: argv, dir: p.volume.checkout(), env: p.env, stdin: stdin,
-		stdout: show,
-		stderr: func(line string) { show(line); complaint = latest(complaint, line) },
-		check: func(now time.Time) *handoff.Outcome {
-			if limits.Stall > 0 && now.Sub(lastOutputAt) >= limits.Stall {
-				return &handoff.Outcome{End: handoff.Stalled, Message: fmt.Sprintf("%s printed nothing for %s", name, limits.Stall)}
-			}
-			return pastDeadline(limits, now)
-		},
-	}.supervise(ctx)
-	switch {
-	case err != nil:
-		return ended(handoff.Crashed, err)
-	case exit.stopped != nil:
-		exit.stopped.Killed = true
-		return *exit.stopped
-	case !exit.isClean():
-		return handoff.Outcome{End: handoff.Crashed, Message: withCause(fmt.Sprintf("%s %s", name, exit), complaint)}
-	}
-	return handoff.Outcome{End: handoff.Succeeded}
-}
-
-// latest returns line, unless it is blank.
-func latest(earlier, line string) string {
-	if strings.TrimSpace(line) == "" {
-		return earlier
-	}
-	return line
-}
-
-func withCause(message, cause string) string {
-	if cause == "" {
-		return message
-	}
-	return message + ": " + cause
 }

@@ -3,93 +3,98 @@ package git
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
+
+	"trysail.dev/trysail/internal/handoff"
 )
 
-// Commit returns a commit of the working tree, on top of whatever the model has committed.
-// It is earlier, the result of an earlier call, if that still holds the same work.
-func (w *Work) Commit(ctx context.Context, message, earlier string) (string, error) {
-	head := w.git.resolve(ctx, "HEAD")
-	if err := w.stage(ctx, head); err != nil {
-		return "", err
-	}
-	tree, err := w.git.output(ctx, "write-tree")
+// Snapshot is everything in the checkout as one commit, which no ref points at yet.
+type Snapshot struct {
+	// Commit is empty if the repository was, and still is.
+	Commit string
+	*staged
+}
+
+// Fingerprint differs between two snapshots if their files or their histories do.
+func (s *Snapshot) Fingerprint() string { return s.head + " " + s.tree }
+
+// Snapshot commits the working tree on top of the model's own commits, and concludes a merge if one is open.
+// The result is earlier, a commit from a past attempt, if that holds the same work.
+func (c *Checkout) Snapshot(ctx context.Context, message, earlier string) (*Snapshot, error) {
+	s, err := c.stage(ctx, c.worktree)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	if head != "" && w.git.resolve(ctx, head+"^{tree}") == tree {
-		return head, nil
-	}
-	if earlier != "" && w.git.resolve(ctx, earlier+"^{tree}") == tree && w.git.resolve(ctx, earlier+"^") == head {
-		return w.git.resolve(ctx, earlier+"^{commit}"), nil
-	}
-	args := []string{"commit-tree", tree}
-	if head != "" {
-		args = append(args, "-p", head)
-	}
-	return w.git.reading(message).output(ctx, args...)
-}
-
-// stage does what git add --all does. That would start a git in each submodule, under the submodule's configuration.
-func (w *Work) stage(ctx context.Context, head string) error {
-	if _, err := os.Stat(filepath.Join(w.git.env["GIT_DIR"], "index")); err != nil && head != "" {
-		if err := w.git.run(ctx, "read-tree", head); err != nil {
-			return err
+	parents := strings.Fields(s.head)
+	for _, merged := range lines(c.readState("MERGE_HEAD")) {
+		if !c.isAncestor(ctx, merged, s.head) {
+			parents = append(parents, merged)
 		}
 	}
-	if err := w.stageChanged(ctx, "D", "--force-remove"); err != nil {
-		return err
-	}
-	if err := w.stageChanged(ctx, "d", "--add", "--remove", "--replace"); err != nil {
-		return err
-	}
-	return w.stageNew(ctx)
-}
-
-func (w *Work) stageChanged(ctx context.Context, filter string, options ...string) error {
-	paths, err := w.git.list(ctx, "diff-files", "-z", "--name-only", "--ignore-submodules=dirty", "--diff-filter="+filter)
+	previous, err := c.treeOrEmpty(ctx, s.head)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return w.updateIndex(ctx, paths, options...)
+	if len(parents) < 2 && c.resolve(ctx, previous+"^{tree}") == s.tree {
+		return &Snapshot{Commit: s.head, staged: s}, nil
+	}
+	if earlier != "" && len(parents) < 2 && c.resolve(ctx, earlier+"^{tree}") == s.tree && c.resolve(ctx, earlier+"^") == s.head {
+		return &Snapshot{Commit: c.resolve(ctx, earlier+"^{commit}"), staged: s}, nil
+	}
+	args := []string{"commit-tree", "--no-gpg-sign", s.tree}
+	for _, parent := range parents {
+		args = append(args, "-p", parent)
+	}
+	commit, err := c.reading(message).output(ctx, args...)
+	return &Snapshot{Commit: commit, staged: s}, err
 }
 
-// stageNew adds untracked files. A repository that the model made inside the checkout is added as plain files:
-// git would record only its head, which exists nowhere else. Git looks inside once the index has an entry there.
-func (w *Work) stageNew(ctx context.Context) error {
-	var placeholders []string
-	for {
-		paths, err := w.git.list(ctx, "ls-files", "-z", "--others", "--exclude-standard")
-		if err != nil {
+// concludedByCommit are the files of the git directory that say what the next commit is to be.
+var concludedByCommit = []string{"MERGE_HEAD", "MERGE_MODE", "MERGE_MSG", "REVERT_HEAD"}
+
+// Advance moves HEAD and the index to the snapshot, as git commit would have.
+func (c *Checkout) Advance(ctx context.Context, s *Snapshot) error {
+	if s.Commit != s.head {
+		if err := c.run(ctx, "update-ref", "-m", "commit: the Task's work", "HEAD", s.Commit); err != nil {
 			return err
 		}
-		nested := slices.IndexFunc(paths, func(path string) bool { return strings.HasSuffix(path, "/") })
-		if nested < 0 {
-			return errors.Join(w.updateIndex(ctx, paths, "--add", "--replace"), w.updateIndex(ctx, placeholders, "--force-remove"))
-		}
-		placeholder := paths[nested] + ".trysail-placeholder"
-		if slices.Contains(placeholders, placeholder) {
-			return fmt.Errorf("cannot add the files of the repository in %s", paths[nested])
-		}
-		empty, err := w.git.output(ctx, "hash-object", "--stdin")
-		if err != nil {
-			return err
-		}
-		if err := w.git.run(ctx, "update-index", "--add", "--cacheinfo", "100644,"+empty+","+placeholder); err != nil {
-			return err
-		}
-		placeholders = append(placeholders, placeholder)
 	}
+	err := mirror(s.index(), filepath.Join(c.gitDir, "index"))
+	for _, name := range concludedByCommit {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(c.gitDir, name)))
+	}
+	return err
 }
 
-func (w *Work) updateIndex(ctx context.Context, paths []string, options ...string) error {
-	if len(paths) == 0 {
-		return nil
+// IsBase reports whether the snapshot is the commit that the Task started from.
+func (c *Checkout) IsBase(s *Snapshot) bool { return s.Commit == c.base }
+
+// Touches reports whether the Task has added, changed or removed a file, given by its path in the checkout.
+func (c *Checkout) Touches(ctx context.Context, s *Snapshot, path string) bool {
+	changes, _ := c.diff(ctx, c.base, s.tree) // What cannot be compared is not known to have changed.
+	return slices.Contains(pathsOf(changes), path)
+}
+
+// Changes measures the Task's work. What others pushed to its branch counts, as it does in a pull request.
+func (c *Checkout) Changes(ctx context.Context, s *Snapshot) (*handoff.Changes, error) {
+	base, err := c.treeOrEmpty(ctx, c.base)
+	if err != nil {
+		return nil, err
 	}
-	args := slices.Concat([]string{"update-index"}, options, []string{"-z", "--stdin"})
-	return w.git.reading(strings.Join(paths, "\x00")+"\x00").run(ctx, args...)
+	output, err := c.output(ctx, "diff-tree", "-r", "--numstat", "--find-renames", base, s.tree)
+	changes := &handoff.Changes{}
+	for _, line := range lines(output) {
+		fields := strings.Fields(line)
+		// A binary file has a dash for each.
+		insertions, _ := strconv.ParseInt(fields[0], 10, 32)
+		deletions, _ := strconv.ParseInt(fields[1], 10, 32)
+		changes.Files++
+		changes.Insertions += int32(insertions)
+		changes.Deletions += int32(deletions)
+	}
+	return changes, err
 }

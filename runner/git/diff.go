@@ -37,6 +37,14 @@ func pathsOf(changes []change) []string {
 	return slices.Compact(paths)
 }
 
+func objectsOf(changes []change) []string {
+	objects := make([]string, len(changes))
+	for i, change := range changes {
+		objects[i] = change.after.object
+	}
+	return objects
+}
+
 // treeOrEmpty lets the start of an empty repository be compared like any commit.
 func (g command) treeOrEmpty(ctx context.Context, commit string) (string, error) {
 	if commit != "" {

@@ -1,0 +1,52 @@
+package runner
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"trysail.dev/trysail/internal/handoff"
+	"trysail.dev/trysail/internal/safetext"
+)
+
+const (
+	// reportNote has the model's latest report, for a check in a later run.
+	reportNote note = "report"
+
+	maxSubjectBytes = 200
+)
+
+// workReport is what the model said of finished work, redacted.
+type workReport struct {
+	Title   string `json:"title,omitempty"`
+	Summary string `json:"summary,omitempty"`
+}
+
+func (v volume) readReport() (report workReport) {
+	_ = json.Unmarshal([]byte(v.read(reportNote)), &report) // Without one, the commit gets a plain message.
+	return report
+}
+
+// keepReport notes a turn's report. A bare answer to findings does not replace a report on the whole work.
+func (p *pod) keepReport(outcome handoff.Outcome, wasMending bool) workReport {
+	if earlier := p.volume.readReport(); wasMending && outcome.Title == "" && earlier.Title != "" {
+		return earlier
+	}
+	report := workReport{Title: p.log.redact(outcome.Title), Summary: p.log.redact(outcome.Answer)}
+	encoded, _ := json.Marshal(report) // Strings cannot fail.
+	if err := p.volume.write(reportNote, string(encoded)); err != nil {
+		p.log.printf("noting the report for later runs: %v", err)
+	}
+	return report
+}
+
+func (p *pod) commitMessage(report workReport) string {
+	_, name, _ := strings.Cut(p.spec.Task, "/")
+	paragraphs := []string{
+		cmp.Or(safetext.LineExcerpt(report.Title, maxSubjectBytes), "Complete the Task "+name),
+		strings.TrimSpace(safetext.Block(report.Summary)),
+		"Trysail-Task: " + p.spec.Task + "\n",
+	}
+	return strings.Join(slices.DeleteFunc(paragraphs, func(paragraph string) bool { return paragraph == "" }), "\n\n")
+}

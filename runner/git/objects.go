@@ -1,0 +1,70 @@
+package git
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+)
+
+// readObjects streams the content of each object to read, which need not take it all.
+func (g command) readObjects(ctx context.Context, objects []string, read func(i int, content io.Reader) error) error {
+	if len(objects) == 0 {
+		return nil
+	}
+	from, to := io.Pipe()
+	finished := make(chan struct{})
+	go func() {
+		defer close(finished)
+		to.CloseWithError(g.reading(strings.Join(objects, "\n")+"\n").stream(ctx, to, "cat-file", "--batch", "--buffer"))
+	}()
+	defer func() { _ = from.Close(); <-finished }()
+	batch := bufio.NewReader(from)
+	for i, object := range objects {
+		header, err := batch.ReadString('\n')
+		if err != nil {
+			return err
+		}
+		content := &io.LimitedReader{R: batch}
+		if _, err := fmt.Sscan(header, new(string), new(string), &content.N); err != nil {
+			return fmt.Errorf("the object %s is missing", object)
+		}
+		if err := read(i, content); err != nil {
+			return err
+		}
+		if _, err := io.CopyN(io.Discard, batch, content.N+1); err != nil { // A newline follows each.
+			return err
+		}
+	}
+	return nil
+}
+
+// maxTextBytes is as much of a file as is compared or searched as text.
+const maxTextBytes = 32 << 20
+
+// readText returns "" for content that is binary or too large.
+func readText(content io.Reader) (string, error) {
+	var text strings.Builder
+	_, err := io.Copy(&text, io.LimitReader(content, maxTextBytes))
+	if text.Len() == maxTextBytes || strings.ContainsRune(text.String(), 0) {
+		return "", err
+	}
+	return text.String(), err
+}
+
+// texts returns each version's text, or "" if it has none.
+func (g command) texts(ctx context.Context, versions ...version) ([]string, error) {
+	var objects []string
+	var places []int
+	for i, v := range versions {
+		if v.isFile() {
+			objects, places = append(objects, v.object), append(places, i)
+		}
+	}
+	texts := make([]string, len(versions))
+	return texts, g.readObjects(ctx, objects, func(i int, content io.Reader) (err error) {
+		texts[places[i]], err = readText(content)
+		return err
+	})
+}

@@ -1,0 +1,94 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"trysail.dev/trysail/internal/handoff"
+	"trysail.dev/trysail/runner/environ"
+)
+
+// enterCheckout readies the checkout and the environments of what runs in it, or returns why it cannot.
+func (p *pod) enterCheckout(ctx context.Context, failed handoff.End) *handoff.Outcome {
+	if p.spec.Git.URL != "" {
+		if err := p.trustCheckout(ctx); err != nil {
+			return new(interrupted(ctx, ended(handoff.CheckoutFailed, err)))
+		}
+	}
+	p.env = p.env.With(environ.Env{"HOME": mounted(handoff.HomeDir), "CLAUDE_CONFIG_DIR": mounted(handoff.ConfigDir)})
+	checkEnv, checkErr := p.envWithoutCredentials()
+	env, err := p.git().RunEnv()
+	if err := errors.Join(checkErr, err, os.MkdirAll(p.volume.checkout(), 0o775)); err != nil {
+		return new(ended(failed, err))
+	}
+	p.env, p.checkEnv = env, checkEnv
+	return nil
+}
+
+// cloudKeys are the credentials of each cloud route, by the variable that selects it.
+var cloudKeys = map[string][]string{
+	"CLAUDE_CODE_USE_BEDROCK": {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"},
+	"CLAUDE_CODE_USE_VERTEX":  {"GOOGLE_APPLICATION_CREDENTIALS"},
+}
+
+// envWithoutCredentials is the model's environment, less the provider's credentials and the shared ones of git.
+func (p *pod) envWithoutCredentials() (environ.Env, error) {
+	client := p.git()
+	client.Env, client.Spec.Credentials = withoutKeys(p.env), slices.Clone(client.Spec.Credentials)
+	for i := range client.Spec.Credentials {
+		client.Spec.Credentials[i].Shared = false
+	}
+	for route, names := range cloudKeys {
+		if p.env[route] != "" {
+			maps.DeleteFunc(client.Env, func(name, _ string) bool { return slices.Contains(names, name) })
+		}
+	}
+	return client.RunEnv()
+}
+
+// setUp runs the setup script if it is still due.
+func (p *pod) setUp(ctx context.Context) handoff.Outcome {
+	if spent := nothingLeft(p.spec.Limits, time.Now()); spent != nil {
+		return *spent
+	}
+	if refused := p.enterCheckout(ctx, handoff.Crashed); refused != nil {
+		return *refused
+	}
+	if p.spec.Ephemeral {
+		p.log.printf("storage is ephemeral: this run starts over, and keeps no transcript")
+	}
+	if p.spec.Setup == "" || p.volume.read(setupDoneNote) != "" {
+		return handoff.Outcome{End: handoff.Succeeded}
+	}
+	return p.runSetup(ctx)
+}
+
+func (p *pod) runSetup(ctx context.Context) handoff.Outcome {
+	p.log.printf("running the setup script")
+	outcome := p.runPlain(ctx, "the setup script", bashScript("setup", p.spec.Setup), "")
+	switch outcome.End {
+	case handoff.Succeeded:
+		// The note must not outlast a power cut that the script's files do not.
+		err := p.syncVolume()
+		if err == nil {
+			err = p.volume.write(setupDoneNote, p.spec.RunID)
+		}
+		if err != nil {
+			return ended(handoff.SetupFailed, err)
+		}
+	case handoff.Crashed, handoff.Stalled:
+		outcome.End = handoff.SetupFailed
+	}
+	return outcome
+}
+
+// bashScript is the command line for a user's script, which may have been saved on Windows.
+func bashScript(name, script string) []string {
+	script = strings.ReplaceAll(strings.TrimPrefix(script, "\ufeff"), "\r\n", "\n")
+	return []string{"bash", "-e", "-o", "pipefail", "-c", "--", script, name}
+}
