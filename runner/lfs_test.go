@@ -71,6 +71,17 @@ func TestLFSWorksBothWays(t *testing.T) {
 	}
 }
 
+func TestAnEphemeralPodDeliversLFSFilesThatWereNeverStaged(t *testing.T) {
+	p := newLFSPod(t)
+	p.spec.Ephemeral = true
+	p.expect(handoff.CheckoutCommand, handoff.Succeeded)
+	p.model("cp old.bin copy.bin; printf ', edited' >> old.bin")
+	p.spec.Git.Commit = ""
+	p.expect("Publish", handoff.Succeeded)
+	p.Expect(p.pushedToLFS("copy.bin")).To(Equal("old content"))
+	p.Expect(p.pushedToLFS("old.bin")).To(Equal("old content, edited"))
+}
+
 func TestASubmoduleGetsItsLFSFiles(t *testing.T) {
 	p := newLFSPod(t)
 	library := lfsRepository()
@@ -105,7 +116,8 @@ func TestWithoutLFSOnlyUntouchedPointersArePushed(t *testing.T) {
 			c.takeAway(p)
 			p.expect(handoff.CheckoutCommand, handoff.Succeeded)
 			p.Expect(p.log).To(ContainSubstring("stay pointers"))
-			untouched := p.passChecks("echo work > new; git mv old.bin moved.bin; git commit -qm Move; git checkout HEAD^; git checkout -")
+			p.model("echo work > new; git mv old.bin moved.bin; git commit -qm Move; git checkout HEAD^; git checkout -")
+			untouched := p.spec.Git.Commit
 			p.expect("Publish", handoff.Succeeded)
 			p.Expect(p.pushed("moved.bin")).To(Equal(gitserver.LFSPointer("old content")))
 
