@@ -9,6 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
+
+	"trysail.dev/trysail/runner/environ"
 )
 
 // bare is a repository of our own that borrows a checkout's objects. It has none of the checkout's configuration,
@@ -54,6 +57,25 @@ func (c *Client) borrow(ctx context.Context, theirs, url string) (*bare, error) 
 	// Git would otherwise start another git in the lending repository, under that one's configuration.
 	configure(b.git.env, "core.alternateRefsCommand", "true")
 	return b, os.WriteFile(b.path("objects/info/alternates"), []byte(filepath.Join(theirs, "objects")), 0o600)
+}
+
+// view returns a git that sees a checkout's files, head, base and index, and none of its configuration or hooks.
+func (c *Client) view(ctx context.Context, checkout string) (command, error) {
+	b, err := c.openBare(ctx, checkout)
+	if err != nil {
+		return command{}, err
+	}
+	splitIndexes, _ := fs.Glob(os.DirFS(b.theirs), "sharedindex.*") // Only a bad pattern fails.
+	if err := b.copy(append(splitIndexes, "HEAD", "packed-refs", "index", BaseRef)...); err != nil {
+		return command{}, err
+	}
+	branch, _ := b.git.output(ctx, "symbolic-ref", "--quiet", "HEAD") // A detached head has none.
+	if strings.HasPrefix(branch, branchPrefix) {
+		if err := b.copy(branch); err != nil {
+			return command{}, err
+		}
+	}
+	return command{dir: checkout, env: b.git.env.With(environ.Env{"GIT_WORK_TREE": checkout})}, nil
 }
 
 func (b *bare) path(name string) string { return filepath.Join(b.git.dir, name) }

@@ -28,16 +28,16 @@ func (c *Client) FindDamage(ctx context.Context, checkout string) error {
 	if err := findBlankGitFile(filepath.Join(checkout, ".git")); err != nil {
 		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
-	work, err := c.Open(ctx, checkout)
+	view, err := c.view(ctx, checkout)
 	if err != nil {
 		return err
 	}
-	if head := work.git.resolve(ctx, "HEAD"); head != "" {
-		if err := work.git.verify(ctx, "--objects", "--no-walk", head); err != nil {
+	if head := view.resolve(ctx, "HEAD"); head != "" {
+		if err := view.verify(ctx, "--objects", "--no-walk", head); err != nil {
 			return err
 		}
 	}
-	return work.findEmptiedFile(ctx)
+	return view.findEmptiedFile(ctx)
 }
 
 func findBlankGitFile(gitDir string) error {
@@ -67,17 +67,17 @@ func isBlank(path string) bool {
 }
 
 // findEmptiedFile looks for a file that lost its content though nobody has written to it since git saw it.
-func (w *Work) findEmptiedFile(ctx context.Context) error {
-	changed, err := w.git.list(ctx, "diff-files", "-z", "--name-only", "--ignore-submodules", "--diff-filter=M")
+func (g command) findEmptiedFile(ctx context.Context) error {
+	changed, err := g.list(ctx, "diff-files", "-z", "--name-only", "--ignore-submodules", "--diff-filter=M")
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	for _, path := range changed {
-		info, err := os.Lstat(filepath.Join(w.git.dir, path))
+		info, err := os.Lstat(filepath.Join(g.dir, path))
 		if err != nil || !info.Mode().IsRegular() || info.Size() > 0 {
 			continue
 		}
-		entry, err := w.git.output(ctx, "ls-files", "-z", "--debug", "--", path)
+		entry, err := g.output(ctx, "ls-files", "-z", "--debug", "--", path)
 		if err != nil {
 			return err
 		}

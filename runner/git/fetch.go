@@ -18,7 +18,7 @@ var packedFetchedRef = regexp.MustCompile(`(?m)^[0-9a-f]+ ` + FetchedRef + `\n`)
 // Fetch brings the Task's branch into a checkout as FetchedRef, with its LFS objects, and returns its head.
 // If the server has no such branch, it removes FetchedRef and returns "".
 func (c *Client) Fetch(ctx context.Context, checkout string) (string, error) {
-	work, err := c.Open(ctx, checkout)
+	view, err := c.view(ctx, checkout)
 	if err != nil {
 		return "", err
 	}
@@ -27,7 +27,7 @@ func (c *Client) Fetch(ctx context.Context, checkout string) (string, error) {
 		return "", err
 	}
 	b.writeThrough()
-	ours := cmp.Or(work.git.resolve(ctx, "HEAD"), work.git.resolve(ctx, BaseRef))
+	ours := cmp.Or(view.resolve(ctx, "HEAD"), view.resolve(ctx, BaseRef))
 	head, err := b.fetchBranch(ctx, ours)
 	if err != nil {
 		return "", err

@@ -30,12 +30,12 @@ type Pusher struct {
 
 // NewPusher prepares to push from a checkout.
 func (c *Client) NewPusher(ctx context.Context, checkout string) (*Pusher, error) {
-	work, err := c.Open(ctx, checkout)
+	view, err := c.view(ctx, checkout)
 	if err != nil {
 		return nil, err
 	}
 	b, err := c.openBare(ctx, checkout)
-	return &Pusher{bare: b, base: work.git.resolve(ctx, BaseRef)}, err
+	return &Pusher{bare: b, base: view.resolve(ctx, BaseRef)}, err
 }
 
 // Push puts a commit on the Task's branch, never by force. It succeeds if the branch already holds the commit.
