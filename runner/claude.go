@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -151,7 +152,8 @@ func (r *claudeRun) conclude(exit exit) handoff.Outcome {
 	var err error
 	if outcome.End == handoff.Succeeded {
 		r.turn.Finished, r.turn.Unfinished = r.turn.Finished+1, ""
-		err = r.volume.writeTurn(r.turn)
+		// In this order, or after a crash the next turn would take the old feedback for new.
+		err = errors.Join(r.volume.remove(feedbackNote), r.volume.writeTurn(r.turn))
 	} else {
 		err = r.noteUnfinished(cmp.Or(cause, turnInterrupted))
 	}

@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"trysail.dev/trysail/internal/feed"
 	"trysail.dev/trysail/internal/handoff"
 	"trysail.dev/trysail/internal/pricing"
 	"trysail.dev/trysail/test/fakeprovider"
@@ -42,6 +43,21 @@ func TestABrokenStreamIsNoAnswer(t *testing.T) {
 			p.Expect(p.expect("Work", handoff.Succeeded).Turns).To(BeEquivalentTo(len(p.requests().Delivered())))
 		})
 	}
+}
+
+func TestLimitsAndTheFeedSpanAllTurnsOfARun(t *testing.T) {
+	p := newPlayedPod(t, reportsDone, runs("touch half"), reportsDone)
+	p.spec.Verify = handoff.Verify{Command: "[ ! -e half ] || " + untilOpened + "; exit 1", Rounds: 3, Timeout: patience}
+	p.spec.Limits.Turns = new(int32(3))
+	address := p.enableFeed()
+	run := p.start("Work")
+	p.readFeed(address).until(func(s *feed.State) bool { return s.Turns == 3 })
+	p.openGate()
+
+	outcome := run.wait()
+	p.Expect(outcome).To(And(HaveField("End", handoff.MaxTurnsReached), HaveField("Resumed", false)))
+	p.expectTurns(outcome, 3)
+	p.Expect(p.requests()).To(And(HaveLen(3), HaveEach(HaveField("Credential", apiKey))))
 }
 
 func TestAFullVolumeEndsTheRun(t *testing.T) {

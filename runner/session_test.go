@@ -30,6 +30,18 @@ func TestFollowUpsAreSentOnce(t *testing.T) {
 	p.expectTold(theJob, "FIRST-MORE", "SECOND-MORE")
 }
 
+func TestFeedbackIsSentOnceForEachRound(t *testing.T) {
+	p := newPlayedPod(t, reportsDone, reply{})
+	p.spec.Verify = handoff.Verify{Command: "[ -e mended ] || { echo FAILED-$((6*7)); exit 1; }", Rounds: 3, Timeout: patience}
+	p.expect("Work", handoff.NoResult)
+	p.expect("Work", handoff.NoResult)
+	p.expectTold(theJob, "FAILED-42")
+
+	p.play(runs("touch half"), reportsDone, runs("touch mended"), reportsDone)
+	p.expectTurns(p.expect("Work", handoff.Succeeded), 4)
+	p.Expect(strings.Count(p.conversation, "FAILED-42")).To(Equal(2), "the same findings in another round")
+}
+
 func TestFollowUpsWithNoSessionToResume(t *testing.T) {
 	p := newPlayedPod(t, reply{})
 	p.spec.FollowUps, p.spec.Git.Pushed = twoFollowUps, strings.Repeat("1", 40)

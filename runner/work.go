@@ -60,9 +60,6 @@ func (p *pod) mendUntilPassed(ctx context.Context, prompt, feedback string) hand
 		if outcome.End != handoff.Succeeded {
 			return outcome
 		}
-		if err := p.volume.remove(feedbackNote); err != nil {
-			p.log.printf("%v", err)
-		}
 		if outcome.Reported != handoff.Done {
 			return outcome
 		}
@@ -95,6 +92,9 @@ func (p *pod) takeTurn(ctx context.Context, prompt, feedback string) handoff.Out
 	outcome := p.runPlain(ctx, p.spec.Command[0], p.spec.Command, prompt)
 	if outcome.End == handoff.Succeeded {
 		outcome.Reported = handoff.Done
+		if err := p.volume.remove(feedbackNote); err != nil {
+			p.log.printf("%v", err)
+		}
 	}
 	return outcome
 }
