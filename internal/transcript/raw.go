@@ -59,6 +59,9 @@ func (r *rawRecord) usageRows() []pricing.Usage { return pricing.ParseUsage(stri
 // tokenCount matches a field such as "output_tokens":5 or "promptTokens":5, but not one quoted inside a string.
 var tokenCount = regexp.MustCompile(`(?i)"(?:input|output|prompt|completion)_?tokens"\s*:\s*"?[1-9]`)
 
+// badCount matches a count that is read as 0 because it is negative or no number. The API itself writes null for none.
+var badCount = regexp.MustCompile(`_tokens"\s*:\s*(?:-|true|"[\d.]*[^\d."])`)
+
 // hasTokenCount reports whether the record holds usage in any place or spelling.
 func (r *rawRecord) hasTokenCount() bool {
 	return bytes.Contains(r.raw, []byte(`okens"`)) && tokenCount.Match(r.raw) // The first test spares most lines the slow one.

@@ -40,7 +40,7 @@ type File struct {
 	// Failure is the file's last turn, if that is an error which Claude Code did not continue from.
 	Failure  *failure.Failure
 	FailedAt time.Time
-	// DamagedLines counts lines that held anything but whole records.
+	// DamagedLines counts lines that held anything but whole records, or a token count that is none.
 	DamagedLines int
 	// UnreadUsage says that the file has token counts, but none that is understood as an answer's.
 	UnreadUsage bool
@@ -172,7 +172,7 @@ func (f *scannedFile) read(zone *time.Location) error {
 			}
 		}
 	})
-	if f.DamagedLines = in.damaged; err == nil && f.named && in.damaged > 0 && !hasRecords {
+	if f.DamagedLines += in.damaged; err == nil && f.named && in.damaged > 0 && !hasRecords {
 		return fmt.Errorf("%s is not a transcript: it holds no whole record (UTF-8 JSON, one object a line)", f.Path)
 	}
 	if turns.failed != nil {
@@ -189,6 +189,9 @@ func (f *scannedFile) observe(r *rawRecord, turn Record) {
 			f.firstMessage = turn.Message
 		}
 		f.answers.add(turn.Message, entry{usage: turn.Usage})
+		if badCount.Match(r.usage) {
+			f.DamagedLines++
+		}
 	case KindCostState:
 		f.costState = parseCostState(r)
 	}

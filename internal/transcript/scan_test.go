@@ -87,6 +87,15 @@ func TestScanNoticesUsageThatItCannotRead(t *testing.T) {
 	}
 }
 
+func TestScanNoticesACountThatIsNone(t *testing.T) {
+	for count, want := range map[string]int{`"n/a"`: 1, `"1,000"`: 1, `-5`: 1, `"1000"`: 0, `null`: 0} {
+		text := strings.Replace(answer(1, "a", 5), `"output_tokens":5`, `"output_tokens":5,"input_tokens": `+count, 1)
+		if got := scanText(t, text); got.DamagedLines != want || outputOf(got.Usage) != 5 {
+			t.Errorf("%s: got %+v", count, got)
+		}
+	}
+}
+
 func TestScanIsDeterministic(t *testing.T) {
 	// The captured files reuse message ids with different usage.
 	first := mustScan(t, "testdata/captured")
