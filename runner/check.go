@@ -3,7 +3,9 @@ package runner
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"strings"
 
 	"trysail.dev/trysail/internal/handoff"
@@ -13,6 +15,8 @@ import (
 const (
 	// feedbackNote has findings, until the model has finished a turn on them.
 	feedbackNote note = "feedback"
+	// rejectedNote has the fingerprint of the work that those findings are about.
+	rejectedNote note = "rejected"
 
 	maxFindingsBytes = 12 << 10
 	noRoundLeft      = "no round is left"
@@ -31,6 +35,8 @@ type verdict struct {
 	changes   *handoff.Changes
 	noChanges bool
 }
+
+func (v verdict) hasPassed() bool { return v.findings == "" && v.aborted == nil }
 
 func (v verdict) applyTo(outcome *handoff.Outcome) {
 	switch outcome.Findings = v.findings; {
@@ -72,11 +78,11 @@ func (p *pod) check(ctx context.Context, report workReport) verdict {
 	if err == nil {
 		found, err = p.judge(ctx, p.commitMessage(report))
 	}
-	found.findings = safetext.Clip(p.log.redact(found.findings), maxFindingsBytes)
+	found.findings = safetext.Clip(p.withoutSecrets(found.findings), maxFindingsBytes)
 	switch {
 	case err != nil, found.aborted != nil:
 	case found.findings != "":
-		err = p.volume.write(feedbackNote, found.feedback())
+		err = errors.Join(p.volume.write(rejectedNote, found.stateAfter), p.volume.write(feedbackNote, found.feedback()))
 	case found.commit != "" && !found.noChanges:
 		err = errors.Join(p.volume.remove(feedbackNote), p.volume.write(checkedNote, found.commit))
 	default:
@@ -89,26 +95,33 @@ func (p *pod) check(ctx context.Context, report workReport) verdict {
 }
 
 func (p *pod) judge(ctx context.Context, message string) (verdict, error) {
-	if leftovers, err := p.undoVerify(ctx); leftovers != "" || err != nil {
-		return p.rejected(leftovers), err
+	if leftovers, err := p.undoVerify(ctx); err != nil {
+		return verdict{}, err
+	} else if leftovers != "" {
+		return p.rejected(nil, leftovers), nil
 	}
-	switch {
-	case p.spec.Git.Branch != "":
-		return p.judgeForPush(ctx, message)
-	case p.spec.Verify.Command == "":
-		return verdict{}, nil
-	case p.spec.Git.URL == "":
+	if p.spec.Git.URL == "" {
 		return p.verifyInPlace(ctx), nil
+	}
+	if p.spec.Git.Branch != "" {
+		return p.judgeForPush(ctx, message)
 	}
 	work, err := p.snapshot(ctx, message)
-	if err != nil && ctx.Err() == nil {
-		p.log.printf("%v; what the verify command changes will not be undone", err)
+	switch {
+	case ctx.Err() != nil:
+		return verdict{}, ctx.Err()
+	case err != nil:
+		p.log.printf("going on without git: %v", err)
 		return p.verifyInPlace(ctx), nil
 	}
-	if err != nil {
-		return verdict{}, err
+	return p.verifyAndMeasure(ctx, work)
+}
+
+func (p *pod) verifyAndMeasure(ctx context.Context, work *fixedWork) (found verdict, err error) {
+	if found, err = p.verifySnapshot(ctx, work); err == nil && found.hasPassed() {
+		found.changes, err = work.Changes(ctx, work.snapshot)
 	}
-	return p.verifySnapshot(ctx, work)
+	return found, err
 }
 
 func (p *pod) judgeForPush(ctx context.Context, message string) (verdict, error) {
@@ -118,30 +131,25 @@ func (p *pod) judgeForPush(ctx context.Context, message string) (verdict, error)
 		return verdict{}, err
 	}
 	if len(findings) > 0 {
-		found := p.rejected(findings...)
-		if work != nil {
-			found.stateBefore += work.snapshot.Fingerprint()
-			found.stateAfter = found.stateBefore
-		}
-		return found, nil
+		return p.rejected(work, findings...), nil
 	}
-	if p.spec.Verify.Command != "" {
-		if found, err := p.verifySnapshot(ctx, work); err != nil || found.findings != "" || found.aborted != nil {
-			return found, err
-		}
+	found, err := p.verifyAndMeasure(ctx, work)
+	if err != nil || !found.hasPassed() {
+		return found, err
 	}
-	passed := verdict{commit: work.snapshot.Commit, noChanges: work.IsBase(work.snapshot) && p.spec.Git.Pushed == ""}
-	if passed.changes, err = work.Changes(ctx, work.snapshot); err != nil {
-		return verdict{}, err
-	}
-	p.log.printf("the work passed as %s", cmp.Or(passed.commit, "an empty repository"))
-	return passed, work.Advance(ctx, work.snapshot)
+	found.commit, found.noChanges = work.snapshot.Commit, work.IsBase(work.snapshot) && p.spec.Git.Pushed == ""
+	p.log.printf("the work passed as %s", cmp.Or(found.commit, "an empty repository"))
+	return found, work.Advance(ctx, work.snapshot)
 }
 
-// rejected is the verdict for findings about the checkout.
-func (p *pod) rejected(findings ...string) verdict {
+// rejected is the verdict for findings about the checkout. work is nil if git could not commit it.
+func (p *pod) rejected(work *fixedWork, findings ...string) verdict {
 	text := "- " + strings.Join(findings, "\n- ")
 	p.log.printf("%s", text)
+	state := fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
+	if work != nil {
+		state += work.snapshot.Fingerprint()
+	}
 	gist, _, _ := strings.Cut(findings[0], ". ")
-	return verdict{findings: text, summary: "the work cannot be pushed: " + strings.TrimSuffix(gist, "."), stateBefore: text, stateAfter: text}
+	return verdict{findings: text, summary: "the work cannot be pushed: " + strings.TrimSuffix(gist, "."), stateBefore: state, stateAfter: state}
 }

@@ -64,6 +64,7 @@ func TestRoundsEnd(t *testing.T) {
 				HaveField("Findings", HaveSuffix("FAILED-42")), HaveField("Reported", BeEmpty())))
 			p.Expect(p.note("feedback")).To(ContainSubstring("FAILED-42"))
 			p.Expect(p.shell("git rev-parse HEAD")).To(Equal(p.head("main")), "what failed is not committed")
+			p.Expect(p.expect("Work", handoff.CheckFailed).Rounds > 0).To(Equal(c.mend != "true"), "a later run's first turn is a round too")
 		})
 	}
 }

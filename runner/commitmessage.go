@@ -33,12 +33,20 @@ func (p *pod) keepReport(outcome handoff.Outcome, wasMending bool) workReport {
 	if earlier := p.volume.readReport(); wasMending && outcome.Title == "" && earlier.Title != "" {
 		return earlier
 	}
-	report := workReport{Title: p.log.redact(outcome.Title), Summary: p.log.redact(outcome.Answer)}
+	report := workReport{Title: p.withoutSecrets(outcome.Title), Summary: p.withoutSecrets(outcome.Answer)}
 	encoded, _ := json.Marshal(report) // Strings cannot fail.
 	if err := p.volume.write(reportNote, string(encoded)); err != nil {
 		p.log.printf("noting the report for later runs: %v", err)
 	}
 	return report
+}
+
+// withoutSecrets removes all that the checks would refuse in a commit, and all that the log hides.
+func (p *pod) withoutSecrets(text string) string {
+	for _, secret := range p.secrets() {
+		text = strings.ReplaceAll(text, secret, "[redacted]")
+	}
+	return p.log.redact(text)
 }
 
 func (p *pod) commitMessage(report workReport) string {

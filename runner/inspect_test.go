@@ -127,6 +127,7 @@ func TestHonestWorkPasses(t *testing.T) {
 		"a squashed branch":          {"side a 1; git checkout -q side; put a 2; git checkout -q -; git merge --squash side; git commit -qm All; put a 3", "a"},
 		"a squash among other edits": {"side list \"$(seq 2 9)\"; put list \"$(seq 10)\"; git merge --squash side; git commit -qm All", "list"},
 		"a squash that was reworked": {"side version 3; git merge --squash side; echo 4 >version", "version"},
+		"a pick that had a conflict": {conflicting + "git cherry-pick side || echo both >version; git add version; GIT_EDITOR=true git cherry-pick --continue", "version"},
 		"a picked and moved file":    {"side version 3; put b 2; git cherry-pick side; git mv version moved", "b moved version"},
 		"a rebased copy":             {"side a 1; put b 2; git checkout -qb copy side; git rebase work", "a b"},
 		"amended and reset commits":  {"put a 1; echo 2 >a; git commit -qa --amend -m A; put b 2; old=$(git rev-parse HEAD); git reset -q --hard HEAD~; git checkout -q $old; git checkout -q -", "a"},
@@ -137,7 +138,8 @@ func TestHonestWorkPasses(t *testing.T) {
 		"upstream, merged in":        {"put a 1; git merge --no-edit origin/release", "a ci/deploy.yaml raw.bin"},
 		"others' branches and tags":  {"git branch release origin/release; git branch -rD origin/release", ""},
 
-		"documents about markers": {"printf " + markers + " | tee -a list >conflicts.md; printf 'Title\n=======\n' >a.rst", "a.rst conflicts.md list"},
+		"documents about markers":     {"printf " + markers + " | tee -a list >conflicts.md; printf 'Title\n=======\n' >a.rst", "a.rst conflicts.md list"},
+		"a document with the outcome": {"put doc.md yours; printf " + markers + " >>doc.md; echo theirs >>doc.md", "doc.md"},
 		"a document that had a conflict": {"put doc.md \"$(printf " + markers + ")\"; side doc.md \"$(cat doc.md; echo a)\"; put doc.md \"$(cat doc.md; echo b)\"; " +
 			"git merge side || git checkout --ours doc.md; git add doc.md", "doc.md"},
 		"filtered files, moved": {"git mv old.bin new.bin; git mv old.secret new.secret", "new.bin new.secret old.bin old.secret"},

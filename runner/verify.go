@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -29,7 +30,12 @@ const (
 
 // verifySnapshot runs the command on a clean checkout of the work's commit, and then puts everything back.
 func (p *pod) verifySnapshot(ctx context.Context, work *fixedWork) (verdict, error) {
-	err := work.Save(ctx, work.snapshot, p.volume.state(savepointDir))
+	if p.spec.Verify.Command == "" {
+		return verdict{}, nil
+	}
+	limited, cancel := context.WithTimeout(ctx, inspectTimeout)
+	defer cancel()
+	err := work.Save(limited, work.snapshot, p.volume.state(savepointDir))
 	if err := errors.Join(err, p.syncVolume()); err != nil {
 		return verdict{}, err
 	}
@@ -43,7 +49,7 @@ func (p *pod) verifySnapshot(ctx context.Context, work *fixedWork) (verdict, err
 	found.stateBefore, found.stateAfter = work.snapshot.Fingerprint(), work.snapshot.Fingerprint()
 	leftovers, undoErr := p.undoVerify(context.WithoutCancel(ctx))
 	if leftovers != "" {
-		found = p.rejected(leftovers)
+		found = p.rejected(nil, leftovers)
 	}
 	return found, errors.Join(err, undoErr)
 }
@@ -70,6 +76,9 @@ func (p *pod) undoVerify(ctx context.Context) (finding string, err error) {
 
 // verifyInPlace runs the command where there is no git to undo it with.
 func (p *pod) verifyInPlace(ctx context.Context) verdict {
+	if p.spec.Verify.Command == "" {
+		return verdict{}
+	}
 	before := fingerprint(p.volume.checkout())
 	found := p.verify(ctx, func(path string) bool {
 		_, err := os.Lstat(filepath.Join(p.volume.checkout(), path))
@@ -88,7 +97,7 @@ func fingerprint(dir string) string {
 		}
 		return nil
 	})
-	return string(hash.Sum(nil))
+	return hex.EncodeToString(hash.Sum(nil))
 }
 
 // verify runs the command. isModels reports whether a file of the checkout is as the model left it, and not as it found it.

@@ -84,7 +84,10 @@ func TestWhatVerifyDoesIsUndone(t *testing.T) {
 	}{
 		"when it passes": {"true", func(p *gitPod) { p.expect("Check", handoff.Succeeded) }, true},
 		"when it fails":  {"false", func(p *gitPod) { p.expect("Check", handoff.CheckFailed) }, false},
-		"with no branch": {"true", func(p *gitPod) { p.spec.Git.Branch = ""; p.expect("Check", handoff.Succeeded) }, false},
+		"with no branch": {"true", func(p *gitPod) {
+			p.spec.Git.Branch = ""
+			p.Expect(p.expect("Check", handoff.Succeeded)).To(And(HaveField("Checked", ""), HaveField("Changes.Files", BeEquivalentTo(3))))
+		}, false},
 		"when the pod is stopped": {"sleep 600", func(p *gitPod) {
 			check := p.start("Check")
 			p.awaitFile(func() string { return handoff.HomeDir + "/messed" }, "ready")

@@ -42,17 +42,22 @@ func (p *pod) prepareTurn(ctx context.Context) (feedback string, err error) {
 		conflict = p.mergeForFollowUp(ctx)
 	}
 	feedback = p.volume.read(feedbackNote)
-	if leftovers == "" && conflict == "" {
-		return feedback, nil
+	for _, finding := range []string{leftovers, conflict} {
+		if !strings.Contains(feedback, finding) {
+			feedback = strings.TrimSpace(feedback + "\n\n" + finding)
+			err = p.volume.write(feedbackNote, feedback)
+		}
 	}
-	feedback = strings.TrimSpace(strings.Join([]string{feedback, leftovers, conflict}, "\n\n"))
-	return feedback, p.volume.write(feedbackNote, feedback)
+	return feedback, err
 }
 
 // mendUntilPassed gives the model turns until its work passes, it reports that it cannot go on, or another round is of no use.
 func (p *pod) mendUntilPassed(ctx context.Context, prompt, feedback string) handoff.Outcome {
 	services := children() // The verify command may need what the setup script left running.
 	var last verdict
+	if feedback != "" && len(p.spec.FollowUps) == 0 {
+		last.stateAfter = p.volume.read(rejectedNote) // The first turn is a round that an earlier run counted.
+	}
 	for rounds := int32(0); ; rounds++ {
 		outcome := p.takeTurn(ctx, prompt, feedback)
 		endChildren(services)
@@ -69,7 +74,7 @@ func (p *pod) mendUntilPassed(ctx context.Context, prompt, feedback string) hand
 			return outcome
 		case p.spec.Claude == nil:
 			return outcome // Another program has no session to go on with.
-		case rounds > 0 && found.stateBefore == last.stateAfter:
+		case found.stateBefore == last.stateAfter:
 			outcome.Message += "; the last round changed nothing"
 			return outcome
 		case rounds >= p.spec.Verify.Rounds:

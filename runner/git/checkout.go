@@ -66,7 +66,7 @@ func (c *Client) openWorktree(ctx context.Context, dir string) (worktree, error)
 	for _, setting := range [][2]string{
 		{"core.hooksPath", "/dev/null"}, {"core.fsmonitor", ""}, {"gc.auto", "0"}, {"maintenance.auto", "false"},
 		{"core.splitIndex", "false"}, {"core.ignoreStat", "false"}, {"core.safecrlf", "false"},
-		{"submodule.recurse", "false"}, {"log.showSignature", "false"}, {"i18n.commitEncoding", "UTF-8"},
+		{"diff.autoRefreshIndex", "true"}, {"submodule.recurse", "false"}, {"log.showSignature", "false"}, {"i18n.commitEncoding", "UTF-8"},
 	} {
 		configure(env, setting[0], setting[1])
 	}

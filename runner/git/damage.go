@@ -105,14 +105,9 @@ func (g command) verifyTrees(ctx context.Context, commits ...string) error {
 
 // verifyEach also passes each blob that is small enough for an LFS pointer to visit.
 func (g command) verifyEach(ctx context.Context, revisions []string, visit func(name string, content []byte)) error {
-	names, err := g.output(ctx, append([]string{"rev-list", "--no-object-names"}, revisions...)...)
-	if err == nil && names != "" {
-		objects, sink := io.Pipe()
-		defer func() { _ = objects.Close() }()
-		go func() {
-			_ = sink.CloseWithError(g.reading(names+"\n").stream(ctx, sink, "cat-file", "--batch", "--buffer"))
-		}()
-		err = hashObjects(bufio.NewReader(objects), visit)
+	listed, err := g.output(ctx, append([]string{"rev-list", "--no-object-names"}, revisions...)...)
+	if names := lines(listed); err == nil {
+		err = g.readObjects(ctx, names, func(i int, content object) error { return verifyObject(names[i], content, visit) })
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrDamaged, err)
@@ -120,38 +115,20 @@ func (g command) verifyEach(ctx context.Context, revisions []string, visit func(
 	return nil
 }
 
-// hashObjects reads the output of git cat-file --batch.
-func hashObjects(batch *bufio.Reader, visit func(name string, content []byte)) error {
-	for {
-		header, err := batch.ReadString('\n')
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-		var name, kind string
-		var size int64
-		if _, err := fmt.Sscan(header, &name, &kind, &size); err != nil {
-			return fmt.Errorf("the object %s cannot be read", name)
-		}
-		if kind == "blob" && size <= maxPointerBytes {
-			content, _ := batch.Peek(int(size)) // If it is cut short, so is the copy below.
-			visit(name, content)
-		}
-		hash := sha1.New()
-		if len(name) == 2*sha256.Size {
-			hash = sha256.New()
-		}
-		_, _ = fmt.Fprintf(hash, "%s %d\x00", kind, size)
-		if _, err := io.CopyN(hash, batch, size); err != nil {
-			return err
-		}
-		if hex.EncodeToString(hash.Sum(nil)) != name {
-			return fmt.Errorf("the object %s has other content than its name stands for", name)
-		}
-		if _, err := batch.Discard(len("\n")); err != nil {
-			return err
-		}
+func verifyObject(name string, content object, visit func(name string, content []byte)) error {
+	hash := sha1.New()
+	if len(name) == 2*sha256.Size {
+		hash = sha256.New()
 	}
+	_, _ = fmt.Fprintf(hash, "%s %d\x00", content.kind, content.size)
+	if content.kind == "blob" && content.size <= maxPointerBytes {
+		small, _ := io.ReadAll(io.TeeReader(content, hash)) // If it is cut short, the hash shows it.
+		visit(name, small)
+	} else if _, err := io.Copy(hash, content); err != nil {
+		return err
+	}
+	if hex.EncodeToString(hash.Sum(nil)) != name {
+		return fmt.Errorf("the object %s has other content than its name stands for", name)
+	}
+	return nil
 }

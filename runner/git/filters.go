@@ -101,7 +101,7 @@ func isConfigured(settings map[string]string, filter string) bool {
 
 // withoutPointers returns the changes whose content is not an LFS pointer. An empty file needs none.
 func (in *inspection) withoutPointers(ctx context.Context, changes []change) (raw []change, err error) {
-	err = in.readObjects(ctx, objectsOf(changes), func(i int, content io.Reader) error {
+	err = in.readObjects(ctx, objectsOf(changes), func(i int, content object) error {
 		start, err := io.ReadAll(io.LimitReader(content, maxPointerBytes))
 		if len(start) > 0 && !lfsPointer.Match(start) {
 			raw = append(raw, changes[i])

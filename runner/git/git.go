@@ -1,7 +1,8 @@
 // Package git clones a Task's repository and pushes its work, with the git program.
 //
 // Each command that reaches a server is given the one credential that covers that server's URL, and no other.
-// None reads configuration or runs hooks that the model could have written.
+// None of those reads configuration or runs hooks that the model could have written. Only a Checkout, which
+// commits and inspects the work in the model's own container, has the model's configuration.
 package git
 
 import (

@@ -2,7 +2,6 @@ package git
 
 import (
 	"context"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,8 +14,8 @@ var (
 	conflictBlock = regexp.MustCompile(`(?m)^<{7,}(?: .*|\r)?\n((?:.*\n)*?)(?:\|{7,}.*\n(?:.*\n)*?)?={7,}\r?\n((?:.*\n)*?)>{7,}.*\n?`)
 )
 
-// findConflictMarkers finds those that a conflict left. A document or a test may show markers too, so
-// their looks prove nothing: the file must have had a conflict, or a side must be text that it once had.
+// findConflictMarkers finds those that a conflict left. A document or a test may show markers too, so their looks
+// prove nothing: the file must have had a conflict, or the markers must stand in place of text that is now one of their sides.
 func (in *inspection) findConflictMarkers(ctx context.Context) error {
 	changes, err := in.diff(ctx, in.base, in.snapshot.tree)
 	if err != nil {
@@ -28,7 +27,7 @@ func (in *inspection) findConflictMarkers(ctx context.Context) error {
 	}
 	changes = slices.DeleteFunc(changes, func(c change) bool { return !c.after.isFile() || byPath[c.path] == nil })
 	suspects := map[string]string{}
-	if err := in.readObjects(ctx, objectsOf(changes), func(i int, content io.Reader) error {
+	if err := in.readObjects(ctx, objectsOf(changes), func(i int, content object) error {
 		text, err := readText(content)
 		if strings.Contains(text, "<<<<<<<") || strings.Contains(text, ">>>>>>>") {
 			suspects[changes[i].path] = text
@@ -59,7 +58,6 @@ func (in *inspection) hasLeftoverMarkers(ctx context.Context, text string, chang
 			return false, err
 		}
 		for _, edge := range conflictEdge.FindAllString(text, -1) {
-			// Merging a second time puts the first conflict's markers on a side, which the blocks below are for.
 			if !strings.Contains(strings.Join(texts, "\n"), edge) && in.wasLeftBy(ctx, edge, changes, sides) {
 				return true, nil
 			}
@@ -73,12 +71,14 @@ func (in *inspection) hasLeftoverMarkers(ctx context.Context, text string, chang
 	if err != nil {
 		return false, err
 	}
+	outside := withoutConflicts(text)
 	for _, block := range conflictBlock.FindAllStringSubmatch(text, -1) {
 		if strings.Contains(strings.Join(originals, "\n"), block[0]) {
 			continue
 		}
 		for _, side := range block[1:] {
-			if strings.TrimSpace(side) != "" && strings.Contains(earlier, "\n"+side) {
+			wasReplaced := func(past string) bool { return strings.Count(past, "\n"+side) > strings.Count(outside, "\n"+side) }
+			if strings.TrimSpace(side) != "" && slices.ContainsFunc(earlier, wasReplaced) {
 				return true, nil
 			}
 		}
@@ -117,15 +117,15 @@ func (in *inspection) wasLeftBy(ctx context.Context, marker string, changes []ch
 	return true
 }
 
-// pastTexts joins the versions that the file has had anywhere in the checkout, without their own conflicts.
-func (in *inspection) pastTexts(ctx context.Context, changes []change) (string, error) {
+// pastTexts returns the versions that the file has had anywhere in the checkout, without their own conflicts.
+func (in *inspection) pastTexts(ctx context.Context, changes []change) ([]string, error) {
 	output, err := in.output(ctx, "rev-list", "--max-count=100", "--full-history", "--all", "--reflog", "--not", "--glob=refs/trysail/*", "--", changes[0].path)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	elsewhere, err := in.changesIn(ctx, lines(output))
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	var versions []version
 	for _, change := range append(elsewhere, changes...) {
@@ -135,7 +135,12 @@ func (in *inspection) pastTexts(ctx context.Context, changes []change) (string, 
 	}
 	texts, err := in.texts(ctx, versions...)
 	for i, text := range texts {
-		texts[i] = "\n" + conflictBlock.ReplaceAllString(text, "")
+		texts[i] = withoutConflicts(text)
 	}
-	return strings.Join(texts, "\n"), err
+	return texts, err
+}
+
+// withoutConflicts also puts a newline at each end, so that whole lines can be searched for.
+func withoutConflicts(text string) string {
+	return "\n" + conflictBlock.ReplaceAllString(text, "") + "\n"
 }

@@ -8,32 +8,41 @@ import (
 	"strings"
 )
 
-// readObjects streams the content of each object to read, which need not take it all.
-func (g command) readObjects(ctx context.Context, objects []string, read func(i int, content io.Reader) error) error {
-	if len(objects) == 0 {
+// object is one of git's objects, being read.
+type object struct {
+	io.Reader
+	kind string
+	size int64
+}
+
+// readObjects streams each object to read, which need not take it all.
+func (g command) readObjects(ctx context.Context, names []string, read func(i int, content object) error) error {
+	if len(names) == 0 {
 		return nil
 	}
 	from, to := io.Pipe()
 	finished := make(chan struct{})
 	go func() {
 		defer close(finished)
-		to.CloseWithError(g.reading(strings.Join(objects, "\n")+"\n").stream(ctx, to, "cat-file", "--batch", "--buffer"))
+		to.CloseWithError(g.reading(strings.Join(names, "\n")+"\n").stream(ctx, to, "cat-file", "--batch", "--buffer"))
 	}()
 	defer func() { _ = from.Close(); <-finished }()
 	batch := bufio.NewReader(from)
-	for i, object := range objects {
+	for i, name := range names {
 		header, err := batch.ReadString('\n')
 		if err != nil {
 			return err
 		}
-		content := &io.LimitedReader{R: batch}
-		if _, err := fmt.Sscan(header, new(string), new(string), &content.N); err != nil {
-			return fmt.Errorf("the object %s is missing", object)
+		var content object
+		if _, err := fmt.Sscan(header, new(string), &content.kind, &content.size); err != nil {
+			return fmt.Errorf("the object %s cannot be read", name)
 		}
+		unread := &io.LimitedReader{R: batch, N: content.size}
+		content.Reader = unread
 		if err := read(i, content); err != nil {
 			return err
 		}
-		if _, err := io.CopyN(io.Discard, batch, content.N+1); err != nil { // A newline follows each.
+		if _, err := io.CopyN(io.Discard, batch, unread.N+1); err != nil { // A newline follows each.
 			return err
 		}
 	}
@@ -63,7 +72,7 @@ func (g command) texts(ctx context.Context, versions ...version) ([]string, erro
 		}
 	}
 	texts := make([]string, len(versions))
-	return texts, g.readObjects(ctx, objects, func(i int, content io.Reader) (err error) {
+	return texts, g.readObjects(ctx, objects, func(i int, content object) (err error) {
 		texts[places[i]], err = readText(content)
 		return err
 	})

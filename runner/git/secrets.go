@@ -25,7 +25,7 @@ func (in *inspection) findSecrets(ctx context.Context) error {
 		}
 	}
 	scanner, found := newSecretScanner(in.secrets), map[string][]change{}
-	if err := in.readObjects(ctx, objectsOf(sources), func(i int, content io.Reader) error {
+	if err := in.readObjects(ctx, objectsOf(sources), func(i int, content object) error {
 		secrets, err := in.scanFile(scanner, sources[i].path, content)
 		for _, secret := range secrets {
 			found[secret] = append(found[secret], sources[i])
