@@ -2,7 +2,7 @@
 //
 //	demo local-stage STATE_DIR          serve a control plane, nodes, Trysail and the fake provider until stopped
 //	demo install                        put Trysail and the fake provider on the test cluster
-//	demo story KUBECONFIG PROVIDER_URL  run Tasks through an outage, and check the result
+//	demo story KUBECONFIG PROVIDER_URL  run Tasks through an outage and a failed check, and judge the result
 package main
 
 import (

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	_ "embed" // for the story's manifests
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"text/template"
@@ -25,6 +27,10 @@ const (
 	steps        = 6
 	stepDuration = 2 * time.Second
 
+	changelog      = "CHANGELOG.md"
+	changelogEntry = "- Fix a flaky test."
+	complaint      = changelog + " has no entry for this change."
+
 	pollInterval = 250 * time.Millisecond
 	// patience bounds each act.
 	patience = 3 * time.Minute
@@ -34,18 +40,30 @@ const (
 var manifests string
 
 // chore is one Task of the story, and the name of its branch.
-type chore struct{ Name, Request string }
+type chore struct {
+	Name, Request string
+	// HasCheck gives the Task a verify command, which its work fails at first.
+	HasCheck bool
+}
 
 var chores = []chore{
-	{"add-metrics", "Add request metrics to the API server."},
-	{"fix-flaky-test", "Fix the flaky test in pkg/cache."},
-	{"update-docs", "Bring the docs up to date."},
-	{"upgrade-logging", "Upgrade the logging library."},
+	{Name: "add-metrics", Request: "Add request metrics to the API server."},
+	{Name: "fix-flaky-test", Request: "Fix the flaky test in pkg/cache.", HasCheck: true},
+	{Name: "update-docs", Request: "Bring the docs up to date."},
+	{Name: "upgrade-logging", Request: "Upgrade the logging library."},
 }
 
 // Script is what the fake model makes of the chore.
 func (c chore) Script() fakeprovider.Script {
 	return fakeprovider.Script{ID: demo + "/" + c.Name, Steps: steps, StepDuration: stepDuration}
+}
+
+// mend is what the fake model does once the verify command's output has brought it this script.
+var mend = fakeprovider.Script{ID: "mend", Steps: 1, Command: fmt.Sprintf("echo '%s' >> %s", changelogEntry, changelog)}
+
+// Verify is the chore's verify command.
+func (chore) Verify() string {
+	return fmt.Sprintf("test -s %s || { echo '%s' %s; exit 1; }", changelog, complaint, mend.Prompt())
 }
 
 type story struct {
@@ -60,7 +78,7 @@ func tell(ctx context.Context, kubeconfig, providerURL string) error {
 		return err
 	}
 	s := &story{screen: screen, fake: fakeprovider.Client{URL: providerURL}, git: gitserver.Client{URL: providerURL}}
-	for _, act := range []func(context.Context) error{s.begin, s.fail, s.restore, s.finish, s.check} {
+	for _, act := range []func(context.Context) error{s.begin, s.fail, s.restore, s.sendBack, s.finish, s.check} {
 		if err := act(ctx); err != nil {
 			return err
 		}
@@ -111,6 +129,18 @@ func (s *story) restore(ctx context.Context) error {
 	return s.fake.RemoveFaults(ctx, demo)
 }
 
+func (s *story) sendBack(ctx context.Context) error {
+	return s.await(ctx, "a failed check to reach the model", func(view) (bool, error) {
+		requests, err := s.requests(ctx)
+		i := slices.IndexFunc(requests, func(r fakeprovider.Request) bool { return slices.Contains(r.Scripts, mend.ID) })
+		if i >= 0 {
+			s.say("%s says it is done, but fails its check. The output goes back to the model:", path.Base(requests[i].Script))
+			s.detail("%s", complaint)
+		}
+		return i >= 0, err
+	})
+}
+
 func (s *story) finish(ctx context.Context) error {
 	return s.await(ctx, "every Task to succeed", func(v view) (bool, error) {
 		return s.isShown(v) && v.allSucceeded(), nil
@@ -149,31 +179,46 @@ func (s *story) check(ctx context.Context) error {
 		return err
 	}
 	for _, c := range chores {
-		pushed, err := s.git.File(ctx, demo, c.Name, fakeprovider.StepsFile)
-		if err != nil {
-			return fmt.Errorf("reading the branch %s: %w", c.Name, err)
+		turns := []fakeprovider.Script{c.Script()}
+		if c.HasCheck {
+			turns = append(turns, mend)
+			if err := s.expectFile(ctx, c, changelog, changelogEntry+"\n"); err != nil {
+				return err
+			}
 		}
-		if err := ranOnce(c.Script(), requests, pushed); err != nil {
+		if err := cmp.Or(answeredOnce(requests, turns...), s.expectFile(ctx, c, fakeprovider.StepsFile, c.Script().StepsFileContent())); err != nil {
 			return err
 		}
 	}
 	s.say("Every Task succeeded, and no step was repeated.")
-	s.detail("At the provider: %d requests refused, and each of the %d steps answered once.", len(requests.Faulted()), len(chores)*steps)
-	s.detail("In git: %d branches, each with the work of its %d steps, once and in order.", len(chores), steps)
+	s.detail("At the provider: %d requests refused, and each of the %d steps answered once.", len(requests.Faulted()), len(chores)*steps+mend.Steps)
+	s.detail("In git: %d branches, each with the work of its %d steps, once and in order, and the mended %s.", len(chores), steps, changelog)
 	return nil
 }
 
-// ranOnce checks that each step, and the final answer, was given once, and that the pushed file shows the same.
-func ranOnce(script fakeprovider.Script, requests fakeprovider.Log, pushed string) error {
+func (s *story) expectFile(ctx context.Context, c chore, file, want string) error {
+	pushed, err := s.git.File(ctx, demo, c.Name, file)
+	if err != nil {
+		return fmt.Errorf("reading %s on the branch %s: %w", file, c.Name, err)
+	}
+	if pushed != want {
+		return fmt.Errorf("%s pushed %q as %s, not %q", c.Name, pushed, file, want)
+	}
+	return nil
+}
+
+// answeredOnce checks that each step and each final answer of a conversation's scripts was given once, in order.
+func answeredOnce(requests fakeprovider.Log, turns ...fakeprovider.Script) error {
 	var want []int
-	for step := range script.Steps + 1 {
-		want = append(want, step+1)
+	before := 0
+	for _, script := range turns {
+		for step := range script.Steps + 1 {
+			want = append(want, before+step+1)
+		}
+		before += script.Steps
 	}
-	if answered := requests.Steps()[script.ID]; !slices.Equal(answered, want) {
-		return fmt.Errorf("the provider answered %s with the steps %v, not %v", script.ID, answered, want)
-	}
-	if pushed != script.StepsFileContent() {
-		return fmt.Errorf("%s pushed %q, not %q", script.ID, pushed, script.StepsFileContent())
+	if answered := requests.Steps()[turns[0].ID]; !slices.Equal(answered, want) {
+		return fmt.Errorf("the provider answered %s with the steps %v, not %v", turns[0].ID, answered, want)
 	}
 	return nil
 }
