@@ -123,6 +123,26 @@ func TestClaudeCodeGoesOnAfterAPowerCut(t *testing.T) {
 	}
 }
 
+func TestTheModelIsToldOfEditsThatAPowerCutTook(t *testing.T) {
+	p := newPlayedPod(t, runs("echo precious > edited.txt"), runs("sleep 600"))
+	disk := p.useDisk()
+	work := p.start("Work")
+	p.awaitFile(p.transcriptPath, "sleep 600")
+	// The transcript reaches the disk, and of the edit only its directory entry.
+	disk.run("sync", p.path(p.transcriptPath()), p.path(inCheckout("")))
+	disk.cutPower(work)
+	p.Expect(p.read(inCheckout("edited.txt"))).To(BeEmpty())
+
+	p.play(runs("touch meant-to-be-empty"), reports("Done", "Made it again."))
+	p.expect("Work", handoff.Succeeded)
+	p.expectTold("power cut", `only zeros: \"edited.txt\"`)
+
+	p.spec.FollowUps = []handoff.FollowUp{{Name: "more", Prompt: "More."}}
+	p.play(reports("Done", "No more."))
+	p.expect("Work", handoff.Succeeded)
+	p.Expect(p.read(p.transcriptPath())).NotTo(ContainSubstring(`\"meant-to-be-empty\"`), "a run that ended in good order lost nothing")
+}
+
 // cloneLikeTheFirstRelease leaves a checkout that was never synced, with no note and no base.
 func (p *gitPod) cloneLikeTheFirstRelease() {
 	p.t.Helper()

@@ -28,6 +28,10 @@ func (p *pod) work(ctx context.Context) handoff.Outcome {
 	if err != nil {
 		return interrupted(ctx, ended(handoff.Crashed, err))
 	}
+	if err := p.volume.write(unsyncedNote, bootID()); err != nil {
+		return ended(handoff.Crashed, err)
+	}
+	defer p.markSynced()
 	return p.mendUntilPassed(ctx, string(prompt), feedback)
 }
 
@@ -37,12 +41,12 @@ func (p *pod) prepareTurn(ctx context.Context) (feedback string, err error) {
 	if err := errors.Join(err, p.volume.remove(checkedNote)); err != nil {
 		return "", err
 	}
-	var conflict string
+	news := []string{leftovers, p.volume.lostEdits()}
 	if p.spec.Git.Branch != "" && p.hasUnsentFollowUp() {
-		conflict = p.mergeForFollowUp(ctx)
+		news = append(news, p.mergeForFollowUp(ctx))
 	}
 	feedback = p.volume.read(feedbackNote)
-	for _, finding := range []string{leftovers, conflict} {
+	for _, finding := range news {
 		if !strings.Contains(feedback, finding) {
 			feedback = strings.TrimSpace(feedback + "\n\n" + finding)
 			err = p.volume.write(feedbackNote, feedback)
@@ -66,6 +70,7 @@ func (p *pod) mendUntilPassed(ctx context.Context, prompt, feedback string) hand
 			return outcome
 		}
 		if outcome.Reported != handoff.Done {
+			_ = p.volume.remove(checkedNote) // Only a check may write it, and none has run.
 			return outcome
 		}
 		found := p.check(ctx, p.keepReport(outcome, feedback != ""))
