@@ -79,6 +79,6 @@ spec:
       podSelector:
         matchLabels: {%s: %s}
     ports:
-    - port: %d
+    - {port: %d, protocol: TCP}
 `, v1alpha1.TaskUIDLabel, agentNamespace, nameLabel, agentName, feed.Port)
 }

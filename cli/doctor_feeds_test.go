@@ -51,9 +51,12 @@ var _ = Describe("a feed that the agent cannot reach", func() {
 		}}))
 	})
 
-	It("says when it has to assume the agent's namespace", func() {
+	It("gets the shipped rule when the agent's namespace has to be assumed", func() {
 		newTask("a", unreachable())
-		Expect(trysail("doctor").out).To(ContainSubstring("assumes that the agent runs in trysail-system"))
+		out := trysail("doctor").out
+		Expect(out).To(ContainSubstring("assumes that the agent runs in trysail-system"))
+		applyRule(out)
+		Expect(env.Kubectl("apply", "-f", "../config/network-policy/feed.yaml", "-n", namespace)).To(ContainSubstring("unchanged"))
 	})
 
 	It("shows in task show", func() {
