@@ -70,6 +70,9 @@ func Pod(in Input) (*corev1.Pod, error) {
 		return nil, err
 	}
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
+	if in.Provider != nil && in.Run.Step.CallsModel() {
+		pod.Spec.ServiceAccountName = cmp.Or(in.Provider.Spec.ServiceAccountName, pod.Spec.ServiceAccountName)
+	}
 	b.setContainers(&pod.Spec)
 	b.exposeFeed(pod)
 	b.setVolumes(&pod.Spec)

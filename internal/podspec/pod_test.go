@@ -296,3 +296,13 @@ func TestReaderPod(t *testing.T) {
 	in.Task.Status.Volume = nil
 	g.Expect(podspec.ReaderPod(in.Task, nil, "trysail", "")).Error().To(MatchError(ContainSubstring("no transcript")))
 }
+
+func TestOnlyARunOnAProviderHasItsServiceAccount(t *testing.T) {
+	g, in := NewWithT(t), input()
+	in.Profile.Spec.ServiceAccountName = "team"
+	g.Expect(build(g, in).Spec.ServiceAccountName).To(Equal("team"))
+	in.Provider.Spec.ServiceAccountName = "vertex"
+	g.Expect(build(g, in).Spec.ServiceAccountName).To(Equal("vertex"))
+	in.Run.Step = v1alpha1.StepPublish
+	g.Expect(build(g, in).Spec.ServiceAccountName).To(Equal("team"))
+}
