@@ -49,11 +49,11 @@ func TestCooldown(t *testing.T) {
 		return &AttemptError{Failure: failure.Failure{Class: spent.Class, ResetAt: start.Add(after)}}
 	}
 	for want, err := range map[time.Duration]*AttemptError{
-		time.Minute:         {Failure: spent},
-		3 * time.Minute:     resetting(3 * time.Minute),
-		maxQuotaWait:        resetting(600 * time.Hour),
-		6 * time.Second:     {Failure: overloaded.Failure, RetryAfter: 6 * time.Second},
-		maxRetryAfter: {Failure: overloaded.Failure, RetryAfter: 99 * time.Hour},
+		time.Minute:     {Failure: spent},
+		3 * time.Minute: resetting(3 * time.Minute),
+		maxQuotaWait:    resetting(600 * time.Hour),
+		6 * time.Second: {Failure: overloaded.Failure, RetryAfter: 6 * time.Second},
+		maxRetryAfter:   {Failure: overloaded.Failure, RetryAfter: 99 * time.Hour},
 	} {
 		tracker := NewTracker()
 		fail(tracker, route, err, start)

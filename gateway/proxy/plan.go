@@ -57,7 +57,7 @@ func newPlan(pools [][]string, retry *v1alpha1.GatewayRetry) *plan {
 		retries := &retryBudget{}
 		for _, name := range pool {
 			if !slices.ContainsFunc(p.candidates, func(c *candidate) bool { return c.provider == name }) {
-				p.candidates = append(p.candidates, &candidate{provider: name, retries: retries})
+				p.candidates = append(p.candidates, &candidate{provider: name, tier: preferred, retries: retries})
 			}
 		}
 	}
