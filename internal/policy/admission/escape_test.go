@@ -34,6 +34,25 @@ func TestABadDeviceDoesNotTestALoneTaskUntilItIsParked(t *testing.T) {
 	g.Expect(fresh.Status.LiveRun().Tests).To(Equal(w.route("a", "first").Name))
 }
 
+func TestAPodThatAvoidsItsVolumesOnlyNodeIsDecidedAgain(t *testing.T) {
+	w, g := busyWorld(t, 1, "first")
+	task, node := w.Tasks[0], w.Nodes[0]
+	w.failOn("a")
+	w.settle(3 * time.Minute)
+	w.failOn("a")
+	task.Status.Volume.HoldsWork, task.Status.Volume.Reach = true, placement.Only("a")
+
+	node.Spec.Unschedulable = true
+	w.settle(5 * time.Minute)
+	g.Expect(placement.Allows(task.Status.LiveRun().Placement, "a")).To(BeFalse(), "the pod is there for an autoscaler to see")
+	node.Spec.Unschedulable = false
+	w.settle(time.Minute)
+	g.Expect(task.Status.LiveRun().Stop).To(HaveField("Reason", v1alpha1.ReasonRecalled))
+	w.end(task, nil)
+	w.settle(0)
+	g.Expect(task.Status.LiveRun().Tests).To(Equal(w.route("a", "first").Name))
+}
+
 func TestRetriesStopHoldingARoute(t *testing.T) {
 	for name, happen := range map[string]func(*world){
 		"when the agent falls silent":  func(w *world) { w.now = w.now.Add(7 * time.Minute) },

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/policy"
 	"trysail.dev/trysail/internal/policy/placement"
@@ -95,6 +97,9 @@ func (c *cycle) misplaced(req request, run *v1alpha1.Run) string {
 		if !placement.Allows(run.Placement, node.Name) && !slices.Contains(avoided, node.Name) {
 			return "A device that it had to avoid takes work again."
 		}
+	}
+	if len(nodes) > 0 && !slices.ContainsFunc(nodes, func(node *corev1.Node) bool { return placement.Allows(run.Placement, node.Name) }) {
+		return "It has to avoid every device that could take it." // it may be the test of one
 	}
 	if len(nodes) == 0 && slices.ContainsFunc(req.profile.groups, func(other *group) bool { return len(other.Within(reach)) > 0 }) {
 		return "The devices that it was meant for take no runs, and others do."
