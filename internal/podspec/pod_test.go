@@ -300,3 +300,13 @@ func TestReaderPod(t *testing.T) {
 
 	g.Expect(podspec.ReaderPod(in.Task, nil, "trysail", "")).To(HaveField("Spec.Containers", ConsistOf(HaveField("Image", "trysail"))))
 }
+
+func TestOnlyARunOnAProviderHasItsServiceAccount(t *testing.T) {
+	g, in := NewWithT(t), input()
+	in.Profile.Spec.ServiceAccountName = "team"
+	g.Expect(build(g, in).Spec.ServiceAccountName).To(Equal("team"))
+	in.Provider.Spec.ServiceAccountName = "vertex"
+	g.Expect(build(g, in).Spec.ServiceAccountName).To(Equal("vertex"))
+	in.Run.Step = v1alpha1.StepPublish
+	g.Expect(build(g, in).Spec.ServiceAccountName).To(Equal("team"))
+}
