@@ -58,15 +58,18 @@ func scanPaths(paths []string, pricesFile string) (scanResult, error) {
 }
 
 func scanDefaultDir() (string, error) {
-	config := os.Getenv("CLAUDE_CONFIG_DIR")
-	if config == "" {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", err
-		}
-		config = filepath.Join(home, ".claude")
+	dir, err := claudeProjectsDir()
+	if err == nil {
+		_, err = os.Stat(dir)
 	}
-	dir := filepath.Join(config, "projects")
-	_, err := os.Stat(dir)
 	return dir, err
+}
+
+// claudeProjectsDir is where the user's Claude Code keeps its transcripts.
+func claudeProjectsDir() (string, error) {
+	if config := os.Getenv("CLAUDE_CONFIG_DIR"); config != "" {
+		return filepath.Join(config, "projects"), nil
+	}
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, ".claude", "projects"), err
 }

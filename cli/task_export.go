@@ -42,7 +42,8 @@ and add a copy of its conversation to your Claude Code sessions. Ignored files, 
 
 func (o *exportOptions) run(ctx context.Context, c *cluster, args []string) error {
 	name, dir := args[0], args[1]
-	if err := export.CheckTarget(dir); err != nil {
+	projects, err := claudeProjectsDir()
+	if err := errors.Join(err, export.CheckTarget(dir)); err != nil {
 		return err
 	}
 	volume, err := o.open(ctx, c, name)
@@ -79,7 +80,7 @@ func (o *exportOptions) run(ctx context.Context, c *cluster, args []string) erro
 		s.line(0, styleNormal.of("It has no Claude Code session to go on with."))
 		return s.flush()
 	}
-	session, err := export.AddSession(eachLine(transcript), dir)
+	session, err := export.AddSession(eachLine(transcript), projects, dir)
 	if err != nil {
 		return errors.Join(s.flush(), fmt.Errorf("adding the session: %w", err))
 	}

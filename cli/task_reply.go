@@ -94,9 +94,9 @@ func addFollowUp(task *v1alpha1.Task, followUp v1alpha1.FollowUp) error {
 		if oldest < 0 {
 			return fmt.Errorf("%s already has %d follow-ups that it has not answered", task.Name, len(list))
 		}
-		list = slices.Delete(list, oldest, oldest+1)
+		task.Spec.FollowUps = slices.Delete(list, oldest, oldest+1)
 	}
-	task.Spec.FollowUps = append(list, followUp)
+	task.Spec.FollowUps = append(task.Spec.FollowUps, followUp)
 	return nil
 }
 

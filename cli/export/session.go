@@ -23,17 +23,18 @@ var notAlphanumeric = regexp.MustCompile(`[^a-zA-Z0-9]`)
 // forged: a permission mode, an agent, a worktree, files to rewind.
 var conversationTypes = []string{"user", "assistant", "system", "attachment"}
 
-// AddSession adds a transcript to the user's Claude Code sessions, as one held in dir, and returns its id.
+// AddSession adds a transcript to Claude Code's directory of projects, as a session held in dir, and returns its id.
 // The id is new, so that no export replaces another.
-func AddSession(transcript iter.Seq2[[]byte, error], dir string) (id string, err error) {
+func AddSession(transcript iter.Seq2[[]byte, error], projects, dir string) (id string, err error) {
 	if dir, err = filepath.Abs(dir); err != nil {
 		return "", err
 	}
 	if dir, err = filepath.EvalSymlinks(dir); err != nil {
 		return "", err
 	}
-	project, err := makeProject(dir)
-	if err != nil {
+	name := notAlphanumeric.ReplaceAllString(dir, "-")
+	project := filepath.Join(projects, name[:min(len(name), maxProjectName)])
+	if err := os.MkdirAll(project, 0o700); err != nil {
 		return "", err
 	}
 	id = uuid.NewString()
@@ -47,21 +48,6 @@ func AddSession(transcript iter.Seq2[[]byte, error], dir string) (id string, err
 		return "", errors.Join(err, os.Remove(file.Name()))
 	}
 	return id, nil
-}
-
-// makeProject makes the directory in which Claude Code keeps the sessions of dir.
-func makeProject(dir string) (string, error) {
-	config := os.Getenv("CLAUDE_CONFIG_DIR")
-	if config == "" {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return "", err
-		}
-		config = filepath.Join(home, ".claude")
-	}
-	name := notAlphanumeric.ReplaceAllString(dir, "-")
-	project := filepath.Join(config, "projects", name[:min(len(name), maxProjectName)])
-	return project, os.MkdirAll(project, 0o700)
 }
 
 func copyConversation(out *bufio.Writer, transcript iter.Seq2[[]byte, error], local map[string]string) error {

@@ -26,7 +26,7 @@ func (r *repository) diff(ctx context.Context, out io.Writer, start, prefix stri
 	if err != nil {
 		return err
 	}
-	base := cmp.Or(r.resolve(ctx, start+"^{commit}"), r.clonedCommit(ctx), emptyTree)
+	base := cmp.Or(r.resolve(ctx, start+"^{commit}"), r.clonedCommit(ctx), r.forkPoint(ctx), emptyTree)
 	paths, err := r.paths(ctx)
 	if err != nil {
 		return err
@@ -66,6 +66,14 @@ func (r *repository) clonedCommit(ctx context.Context) (commit string) {
 		commit = object
 	}
 	return commit
+}
+
+// forkPoint is where the head left the server's branches. It serves a clone whose reflog has been expired.
+func (r *repository) forkPoint(ctx context.Context) string {
+	if r.resolve(ctx, "refs/remotes/origin/HEAD") == "" {
+		return "" // a clone of an empty repository, whose only remote branches are those that the model pushed
+	}
+	return r.lookUp(ctx, append([]string{"merge-base", "HEAD"}, strings.Fields(r.lookUp(ctx, "rev-parse", "--remotes=origin"))...)...)
 }
 
 // trackNewFiles goes over to a copy of the index that lists the untracked files too, as empty, so that git reads each from disk.

@@ -59,6 +59,12 @@ var _ = Describe("task diff", func() {
 		Entry("a commit", "--no-checkout", "git checkout -q --detach $(git rev-parse HEAD~) --"),
 	)
 
+	It("finds the start on a volume that has no reflog either", func() {
+		clone("")
+		model(`git update-ref -d refs/trysail/base; echo two >>edited; git commit -qam work; git reflog expire --expire=now --all`)
+		Expect(changedFiles()).To(Equal([]string{"edited"}))
+	})
+
 	It("shows every file of a Task that has no repository", func() {
 		model(`echo '*.log' >.gitignore; touch a.log; echo a >a; git init -q unborn; echo b >unborn/b`)
 		Expect(changedFiles()).To(Equal([]string{".gitignore", "a", "unborn/b"}))

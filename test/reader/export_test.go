@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -138,8 +137,7 @@ var _ = Describe("task export", func() {
 		Expect(os.ReadFile(stored[0])).NotTo(ContainSubstring(`"permissionMode"`))
 		printed := run(dir, laptop+"/claude", "-p", "Go on.", "--resume", session, "--allowedTools", "Bash")
 
-		start := gjson.Parse(printed[strings.Index(printed, `{"type":"system","subtype":"init"`):])
-		Expect(start.Get("permissionMode").Str).To(Equal("default"))
+		Expect(gjson.Get(printed, `..#(subtype=="init").permissionMode`).Str).To(Equal("default"))
 		Expect(os.ReadFile(filepath.Join(dir, fakeprovider.StepsFile))).To(BeEquivalentTo(script.StepsFileContent()))
 		Expect(fake.Requests(fakeprovider.Filter{Script: script.ID}).RepeatedSteps()).To(BeEmpty())
 		Expect(laptop + "/ran").NotTo(BeAnExistingFile())
