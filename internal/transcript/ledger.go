@@ -3,16 +3,15 @@ package transcript
 import (
 	"cmp"
 	"slices"
-	"time"
 
-	"trysail.dev/trysail/internal/moment"
 	"trysail.dev/trysail/internal/pricing"
 )
 
-// entry is one answer's usage, and when it was written.
+// entry is one answer's usage.
 type entry struct {
 	usage []pricing.Usage
-	at    time.Time
+	// day is when its UTC day began, in Unix seconds. A scan holds an entry for every answer, and a time.Time is three times the size.
+	day int64
 }
 
 // covers reports whether e is at least as complete a count of its answer as other.
@@ -36,15 +35,15 @@ type usageSum struct {
 	turns int
 	usage []pricing.Usage
 	// day is the UTC day of the latest entry, and earlierDays is the part of usage from before it.
-	day         time.Time
+	day         int64
 	earlierDays []pricing.Usage
 }
 
 func (s *usageSum) add(e entry) {
-	switch day := moment.Day(e.at); {
-	case day.After(s.day):
-		s.day, s.earlierDays = day, slices.Clone(s.usage)
-	case day.Before(s.day):
+	switch {
+	case e.day > s.day:
+		s.day, s.earlierDays = e.day, slices.Clone(s.usage)
+	case e.day < s.day:
 		s.earlierDays = pricing.Sum(s.earlierDays, e.usage...)
 	}
 	s.turns++

@@ -80,8 +80,8 @@ type scannedFile struct {
 	named bool
 	err   error
 
-	// answers is all that the file holds, wherever they are counted.
 	answers      ledger
+	lastModel    string
 	hasUsage     bool
 	firstMessage answerID
 	costState    costState
@@ -188,6 +188,12 @@ func (f *scannedFile) observe(r *rawRecord, turn Record) {
 		if len(f.answers) == 0 {
 			f.firstMessage = turn.Message
 		}
+		for i, row := range turn.Usage {
+			if row.Model == f.lastModel {
+				turn.Usage[i].Model = f.lastModel // One copy of the name serves all rows.
+			}
+			f.lastModel = turn.Usage[i].Model
+		}
 		f.answers.add(turn.Message, entry{usage: turn.Usage})
 		if badCount.Match(r.usage) {
 			f.DamagedLines++
@@ -202,41 +208,39 @@ func (f *scannedFile) observe(r *rawRecord, turn Record) {
 	}
 }
 
-// ownUsage is the usage of the file's answers, wherever they are counted.
 func (f *scannedFile) ownUsage() []pricing.Usage { return usageSum{}.with(f.answers).usage }
 
-// countOnce counts each answer in the first file that holds it, with the largest usage that any file gives it.
-func (s *scan) countOnce() []usageSum {
-	uncounted := ledger{}
+// dropCopies leaves each answer only in the first file that holds it, with the largest usage that any file gives it.
+func (s *scan) dropCopies() {
+	size := 0
+	for _, file := range s.files {
+		size += len(file.answers)
+	}
+	firstIn := make(map[answerID]*scannedFile, size)
 	for _, file := range s.files {
 		for id, e := range file.answers {
-			uncounted.add(id, e)
-		}
-	}
-	sums := make([]usageSum, len(s.files))
-	for i, file := range s.files {
-		for id := range file.answers {
-			if e, found := uncounted[id]; found {
-				sums[i].add(e)
-				delete(uncounted, id)
+			if first, found := firstIn[id]; found {
+				first.answers.add(id, e)
+				delete(file.answers, id)
+			} else {
+				firstIn[id] = file
 			}
 		}
 	}
-	return sums
 }
 
 func (s *scan) report() Report {
-	sums := s.countOnce()
 	type failureKey struct {
 		id      answerID
 		at      time.Time
 		message string
 	}
 	failures := map[failureKey]bool{}
-	extras := s.usageWithoutMessages()
+	extras := s.usageWithoutMessages() // A fork's totals include what it copied.
+	s.dropCopies()
 	report := Report{Files: make([]File, len(s.files))}
 	for i, file := range s.files {
-		file.Turns, file.Usage = sums[i].turns, pricing.Sum(sums[i].usage, extras[file]...)
+		file.Turns, file.Usage = len(file.answers), pricing.Sum(file.ownUsage(), extras[file]...)
 		report.Files[i] = file.File
 		report.Turns += file.Turns
 		report.Usage = pricing.Sum(report.Usage, file.Usage...)

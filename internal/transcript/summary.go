@@ -81,8 +81,8 @@ func (s *Summary) count(answer Record) {
 		return
 	}
 	s.lastAnswerAt = moment.Latest(s.lastAnswerAt, answer.At)
-	at := moment.Latest(page[answer.Message].at, cmp.Or(answer.At, s.lastAnswerAt))
-	page.add(answer.Message, entry{usage: s.boundModels(boundRows(answer.Usage)), at: at})
+	day := max(page[answer.Message].day, moment.Day(cmp.Or(answer.At, s.lastAnswerAt)).Unix())
+	page.add(answer.Message, entry{usage: s.boundModels(boundRows(answer.Usage)), day: day})
 	if len(s.recent) >= ledgerPage {
 		s.final = s.final.with(s.older)
 		s.finalIDs = append(latest(s.finalIDs, MaxRememberedIDs/2), slices.Sorted(maps.Keys(s.older))...)
