@@ -49,12 +49,12 @@ func TestTheModelMendsWhatFails(t *testing.T) {
 
 func TestRoundsEnd(t *testing.T) {
 	cases := map[string]struct {
-		mend    string
-		rounds  int32
-		message string
+		mend                string
+		rounds, laterRounds int32
+		message             string
 	}{
-		"when they are used up":    {"echo more >>version", 2, "exited with code 1; no round is left"},
-		"when one changes nothing": {"true", 1, "the last round changed nothing"},
+		"when they are used up":    {"echo more >>version", 2, 2, "exited with code 1; no round is left"},
+		"when one changes nothing": {"true", 1, 0, "the last round changed nothing"},
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
@@ -64,7 +64,7 @@ func TestRoundsEnd(t *testing.T) {
 				HaveField("Findings", HaveSuffix("FAILED-42")), HaveField("Reported", BeEmpty())))
 			p.Expect(p.note("feedback")).To(ContainSubstring("FAILED-42"))
 			p.Expect(p.shell("git rev-parse HEAD")).To(Equal(p.head("main")), "what failed is not committed")
-			p.Expect(p.expect("Work", handoff.CheckFailed).Rounds > 0).To(Equal(c.mend != "true"), "a later run's first turn is a round too")
+			p.Expect(p.expect("Work", handoff.CheckFailed).Rounds).To(Equal(c.laterRounds), "a later run's first turn is a round too")
 		})
 	}
 }

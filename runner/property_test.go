@@ -60,17 +60,16 @@ var gitActions = map[string]string{
 // stoppedRebase ends some sessions.
 const stoppedRebase = "commit; git branch mine; echo a >version; commit; git checkout -q mine; echo b >version; commit; git rebase -"
 
-// gather does what the findings ask for, and finds the detached commits only by them.
+// gather mends what the findings name and no more, so that work which they miss stays lost.
 const gather = `set -e
-	git rebase --abort 2>/dev/null || true
-	(cd lib; ls | grep '^f[0-9]' | sed 's,^,lib/,' | discard; git checkout -qf origin/main; git clean -qf; git reflog expire --expire-unreachable=now --all)
+	found() { grep -oP "$1" ../.trysail/feedback; }
+	merge() { git merge -q --no-edit -X ours $1 || commit; }
+	found 'rebase is unfinished' && exec git rebase --abort
+	found submodule && (cd lib; grep ^lib/ ~/made | discard; git checkout -qf origin/main; git clean -qf; git reflog expire --expire-unreachable=now --all)
 	commit
-	for w in $(git worktree list --porcelain | sed -n '2,$s/^worktree //p'); do (cd $w; commit; git tag -f gather-${w##*/}); done
-	git stash list --format=%H | while read s; do git diff --name-only $s^ $s | grep '^f[0-9]' | xargs -r git checkout $s --; git checkout -q $s^3 -- . || true; done
-	git stash clear; commit
-	for c in $(git for-each-ref --format='%(objectname)' refs/heads refs/tags) $(grep -oP 'up to \K\w+' ../.trysail/feedback); do
-		git merge -q --no-edit -X ours $c || commit
-	done
+	for w in $(found '^- The worktree "\K[^"]+(?=" has uncommitted)'); do merge $(cd $w; commit; git rev-parse HEAD); done
+	for c in $(found '^- The (branch|tag) "\K[^"]+') $(found '^- (The worktree|A checkout).* up to \K\w+'); do merge $c; done
+	for s in $(found '^- \Kstash@{\d+}'); do git archive $s | tar -x --exclude=version; git archive $s^3 | tar -x; done
 `
 
 func TestSuccessLosesNoWorkWhateverWasDoneWithGit(t *testing.T) {
@@ -93,8 +92,8 @@ func TestSuccessLosesNoWorkWhateverWasDoneWithGit(t *testing.T) {
 			t.Log(session)
 			p.spec.Command = bash(session + "\ntrue")
 			outcome := p.start("Work").wait()
-			// A stopped rebase hides all else, so it takes a round of its own.
-			for round := 0; round < 2 && outcome.End == handoff.CheckFailed; round++ {
+			// A stopped rebase hides all else, and one merge may call for the next.
+			for round := 0; round < 5 && outcome.End == handoff.CheckFailed; round++ {
 				p.spec.Command = bash(ledger + gather)
 				outcome = p.start("Work").wait()
 			}

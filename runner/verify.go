@@ -17,11 +17,11 @@ import (
 	"trysail.dev/trysail/internal/safetext"
 )
 
-const (
-	// verifyingNote is there from when the savepoint is on disk until the checkout is back at it.
-	verifyingNote note = "verifying"
-	savepointDir       = "savepoint"
+// verifyingNote is set from when the savepoint is on disk until the checkout is back at it.
+const verifyingNote note = "verifying"
 
+const (
+	savepointDir = "savepoint"
 	// verifyName is what bash calls the command in its own complaints.
 	verifyName       = "verify"
 	maxTailBytes     = 8 << 10

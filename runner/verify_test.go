@@ -39,8 +39,13 @@ func TestHowVerifyEnds(t *testing.T) {
 			p.env["ANTHROPIC_API_KEY"], p.spec.Git.Credentials[0].Shared, p.spec.Verify.Command = apiKey, true, c.command
 			outcome := p.work(c.model, c.end)
 			p.Expect(outcome.Message + outcome.Findings).To(ContainSubstring(c.text))
-			p.Expect(outcome.Reported == handoff.Done).To(Equal(c.end != handoff.CheckFailed))
-			p.Expect(p.note("feedback") != "").To(Equal(c.end == handoff.CheckFailed))
+			if c.end == handoff.CheckFailed {
+				p.Expect(outcome.Reported).To(BeEmpty())
+				p.Expect(p.note("feedback")).To(ContainSubstring(c.text))
+			} else {
+				p.Expect(outcome.Reported).To(Equal(handoff.Done))
+				p.Expect(p.note("feedback")).To(BeEmpty())
+			}
 		})
 	}
 }

@@ -135,6 +135,6 @@ func (in *inspection) bypassedFilter(ctx context.Context, change change, filter 
 		return cleaned != blob, nil
 	}
 	// A smudge filter refuses what never went through the clean one, or hands it back as it is.
-	refused := git.stream(ctx, &smudged, "cat-file", "--filters", "--path="+change.path, blob) != nil
-	return refused || bytes.Equal(smudged.Bytes(), content.Bytes()), nil
+	wasSmudged := git.stream(ctx, &smudged, "cat-file", "--filters", "--path="+change.path, blob) == nil
+	return !wasSmudged || bytes.Equal(smudged.Bytes(), content.Bytes()), ctx.Err()
 }

@@ -231,7 +231,7 @@ func (s search) submodule(ctx context.Context, dir, commit string) (err error) {
 		if missed, err := s.isMissed(ctx, commit); err != nil {
 			return err
 		} else if missed {
-			s.report("Its commit %s exists nowhere else. %s check out its earlier commit again.", short(commit), s.keepOr())
+			s.report("Its commit %s exists nowhere else. %s check out its earlier commit again, and `git add` the submodule.", short(commit), s.keepOr())
 		}
 	}
 	return s.through(ctx, files)
