@@ -36,7 +36,7 @@ const CheckoutCommand = "Checkout"
 type Spec struct {
 	// Task is the Task's namespace and name.
 	Task string `json:"task"`
-	// RunID tells this run from every other that shares its transcript.
+	// RunID tells this run from every other that shares its volume.
 	RunID string `json:"runID"`
 	// Ephemeral says that the work is lost when the pod ends.
 	Ephemeral bool `json:"ephemeral,omitempty"`
