@@ -37,6 +37,7 @@ var (
 type results struct {
 	stockJobs, liftedJobs batch
 	small, large, paced   batch
+	firstTask, laterTask  time.Duration
 	waiting               idleness
 	commands              commandTimes
 }

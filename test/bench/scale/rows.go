@@ -53,6 +53,10 @@ func (r *results) costRows() []report.Row {
 		writes(r.paced, "that run for "+paced.runFor.String()),
 		growth("time", func(b batch) float64 { return b.took.Seconds() }),
 		growth("manager's CPU", func(b batch) float64 { return b.controllerCPU }),
+		{
+			Measure: fmt.Sprintf("a lone Task from creation to success, after %.0f have finished", r.large.size), Unit: "s", Value: r.laterTask.Seconds(),
+			Peer: "before them", PeerValue: r.firstTask.Seconds(),
+		},
 		atMost(fmt.Sprintf("manager's peak resident memory, %.0f Tasks", r.large.size), max(r.large.peakMegabytes, r.waiting.peakMegabytes), maxMegabytes, "MB"),
 	}
 }

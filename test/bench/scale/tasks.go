@@ -49,14 +49,32 @@ func (r *results) runLarge(ctx context.Context, c *cluster) error {
 	if err != nil {
 		return err
 	}
+	if r.firstTask, err = tasks.timeOne(ctx); err != nil {
+		return err
+	}
 	if *profileDir != "" {
 		c.startProfiles(ctx, flags[len(flags)-1], r.small.took*time.Duration(*largeCount)/time.Duration(*smallCount))
 	}
 	if r.large, err = tasks.measure(ctx, *largeCount, deviceLag); err != nil {
 		return err
 	}
+	if r.laterTask, err = tasks.timeOne(ctx); err != nil {
+		return err
+	}
 	r.commands, err = c.timeCommands(tasks.created)
 	return err
+}
+
+// timeOne is the longest that a lone Task takes from its creation to its success, of three.
+func (w *workload) timeOne(ctx context.Context) (longest time.Duration, err error) {
+	for range 3 {
+		start := time.Now()
+		if err := w.finish(ctx, 1); err != nil {
+			return 0, err
+		}
+		longest = max(longest, time.Since(start))
+	}
+	return longest, nil
 }
 
 // startWarmManager also finishes one Task, so that starting up is not timed.
