@@ -22,8 +22,8 @@ const (
 	noRoundLeft      = "no round is left"
 )
 
-// verdict is the result of checking the work once.
-type verdict struct {
+// checkResult is what comes of checking the work once.
+type checkResult struct {
 	// findings are what the model has to mend, and summary is their gist.
 	findings, summary string
 	// stateBefore and stateAfter the check are fingerprints, which show whether a round changed anything.
@@ -36,21 +36,21 @@ type verdict struct {
 	noChanges bool
 }
 
-func (v verdict) hasPassed() bool { return v.findings == "" && v.aborted == nil }
+func (r checkResult) hasPassed() bool { return r.findings == "" && r.aborted == nil }
 
-func (v verdict) applyTo(outcome *handoff.Outcome) {
-	switch outcome.Findings = v.findings; {
-	case v.aborted != nil:
-		outcome.End, outcome.Message = v.aborted.End, v.aborted.Message
-	case v.findings != "":
-		outcome.End, outcome.Message, outcome.Reported = handoff.CheckFailed, v.summary, ""
+func (r checkResult) applyTo(outcome *handoff.Outcome) {
+	switch outcome.Findings = r.findings; {
+	case r.aborted != nil:
+		outcome.End, outcome.Message = r.aborted.End, r.aborted.Message
+	case r.findings != "":
+		outcome.End, outcome.Message, outcome.Reported = handoff.CheckFailed, r.summary, ""
 	default:
-		outcome.Checked, outcome.Changes, outcome.NoChanges = v.commit, v.changes, v.noChanges
+		outcome.Checked, outcome.Changes, outcome.NoChanges = r.commit, r.changes, r.noChanges
 	}
 }
 
-func (v verdict) feedback() string {
-	return v.findings + "\n\nMend this, and the work will be checked again. Then report on the whole task, not only on this."
+func (r checkResult) feedback() string {
+	return r.findings + "\n\nMend this, and the work will be checked again. Then report on the whole task, not only on this."
 }
 
 // checkAlone is the Check step: it checks work that the model finished in an earlier run.
@@ -71,12 +71,12 @@ func (p *pod) checkAlone(ctx context.Context) handoff.Outcome {
 	return outcome
 }
 
-// check judges the work, and leaves its verdict in the volume's notes.
-func (p *pod) check(ctx context.Context, report workReport) verdict {
-	var found verdict
+// check checks the work, and leaves its result in the volume's notes.
+func (p *pod) check(ctx context.Context, report workReport) checkResult {
+	var found checkResult
 	err := p.volume.remove(checkedNote)
 	if err == nil {
-		found, err = p.judge(ctx, p.commitMessage(report))
+		found, err = p.examine(ctx, p.commitMessage(report))
 	}
 	found.findings = safetext.Clip(p.withoutSecrets(found.findings), maxFindingsBytes)
 	switch {
@@ -89,14 +89,14 @@ func (p *pod) check(ctx context.Context, report workReport) verdict {
 		err = p.volume.remove(feedbackNote)
 	}
 	if err != nil {
-		return verdict{aborted: new(interrupted(ctx, ended(handoff.CheckError, err)))}
+		return checkResult{aborted: new(interrupted(ctx, ended(handoff.CheckError, err)))}
 	}
 	return found
 }
 
-func (p *pod) judge(ctx context.Context, message string) (verdict, error) {
+func (p *pod) examine(ctx context.Context, message string) (checkResult, error) {
 	if leftovers, err := p.undoVerify(ctx); err != nil {
-		return verdict{}, err
+		return checkResult{}, err
 	} else if leftovers != "" {
 		return p.rejected(nil, leftovers), nil
 	}
@@ -104,12 +104,12 @@ func (p *pod) judge(ctx context.Context, message string) (verdict, error) {
 		return p.verifyInPlace(ctx), nil
 	}
 	if p.spec.Git.Branch != "" {
-		return p.judgeForPush(ctx, message)
+		return p.examineForPush(ctx, message)
 	}
 	work, err := p.snapshot(ctx, message)
 	switch {
 	case ctx.Err() != nil:
-		return verdict{}, ctx.Err()
+		return checkResult{}, ctx.Err()
 	case err != nil:
 		p.log.printf("going on without git: %v", err)
 		return p.verifyInPlace(ctx), nil
@@ -117,18 +117,18 @@ func (p *pod) judge(ctx context.Context, message string) (verdict, error) {
 	return p.verifyAndMeasure(ctx, work)
 }
 
-func (p *pod) verifyAndMeasure(ctx context.Context, work *fixedWork) (found verdict, err error) {
+func (p *pod) verifyAndMeasure(ctx context.Context, work *fixedWork) (found checkResult, err error) {
 	if found, err = p.verifySnapshot(ctx, work); err == nil && found.hasPassed() {
 		found.changes, err = work.Changes(ctx, work.snapshot)
 	}
 	return found, err
 }
 
-func (p *pod) judgeForPush(ctx context.Context, message string) (verdict, error) {
+func (p *pod) examineForPush(ctx context.Context, message string) (checkResult, error) {
 	p.log.printf("checking the work")
 	work, findings, err := p.inspect(ctx, message)
 	if err != nil {
-		return verdict{}, err
+		return checkResult{}, err
 	}
 	if len(findings) > 0 {
 		return p.rejected(work, findings...), nil
@@ -142,8 +142,8 @@ func (p *pod) judgeForPush(ctx context.Context, message string) (verdict, error)
 	return found, work.Advance(ctx, work.snapshot)
 }
 
-// rejected is the verdict for findings about the checkout. work is nil if git could not commit it.
-func (p *pod) rejected(work *fixedWork, findings ...string) verdict {
+// rejected is the result for findings about the checkout. work is nil if git could not commit it.
+func (p *pod) rejected(work *fixedWork, findings ...string) checkResult {
 	text := "- " + strings.Join(findings, "\n- ")
 	p.log.printf("%s", text)
 	state := fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
@@ -151,5 +151,5 @@ func (p *pod) rejected(work *fixedWork, findings ...string) verdict {
 		state += work.snapshot.Fingerprint()
 	}
 	gist, _, _ := strings.Cut(findings[0], ". ")
-	return verdict{findings: text, summary: "the work cannot be pushed: " + strings.TrimSuffix(gist, "."), stateBefore: state, stateAfter: state}
+	return checkResult{findings: text, summary: "the work cannot be pushed: " + strings.TrimSuffix(gist, "."), stateBefore: state, stateAfter: state}
 }

@@ -29,20 +29,20 @@ const (
 )
 
 // verifySnapshot runs the command on a clean checkout of the work's commit, and then puts everything back.
-func (p *pod) verifySnapshot(ctx context.Context, work *fixedWork) (verdict, error) {
+func (p *pod) verifySnapshot(ctx context.Context, work *fixedWork) (checkResult, error) {
 	if p.spec.Verify.Command == "" {
-		return verdict{}, nil
+		return checkResult{}, nil
 	}
 	limited, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
 	err := work.Save(limited, work.snapshot, p.volume.state(savepointDir))
 	if err := errors.Join(err, p.syncVolume()); err != nil {
-		return verdict{}, err
+		return checkResult{}, err
 	}
 	if err := p.volume.write(verifyingNote, p.spec.RunID); err != nil {
-		return verdict{}, err
+		return checkResult{}, err
 	}
-	var found verdict
+	var found checkResult
 	if err = work.Advance(ctx, work.snapshot); err == nil {
 		found = p.verify(ctx, func(path string) bool { return work.Touches(ctx, work.snapshot, path) })
 	}
@@ -75,9 +75,9 @@ func (p *pod) undoVerify(ctx context.Context) (finding string, err error) {
 }
 
 // verifyInPlace runs the command where there is no git to undo it with.
-func (p *pod) verifyInPlace(ctx context.Context) verdict {
+func (p *pod) verifyInPlace(ctx context.Context) checkResult {
 	if p.spec.Verify.Command == "" {
-		return verdict{}
+		return checkResult{}
 	}
 	before := fingerprint(p.volume.checkout())
 	found := p.verify(ctx, func(path string) bool {
@@ -101,7 +101,7 @@ func fingerprint(dir string) string {
 }
 
 // verify runs the command. isModels reports whether a file of the checkout is as the model left it, and not as it found it.
-func (p *pod) verify(ctx context.Context, isModels func(path string) bool) verdict {
+func (p *pod) verify(ctx context.Context, isModels func(path string) bool) checkResult {
 	p.log.printf("running the verify command")
 	timeout, start := p.spec.Verify.Timeout, time.Now()
 	timedOut := &handoff.Outcome{Message: fmt.Sprintf("did not finish within %s", timeout)}
@@ -129,10 +129,10 @@ func (p *pod) verify(ctx context.Context, isModels func(path string) bool) verdi
 	case exit.stopped == timedOut:
 		how = timedOut.Message
 	case exit.stopped != nil:
-		return verdict{aborted: exit.stopped}
+		return checkResult{aborted: exit.stopped}
 	case exit.isClean():
 		p.log.printf("the verify command passed")
-		return verdict{}
+		return checkResult{}
 	case failedToStart(p.spec.Verify.Command, exit.status.ExitStatus(), output.last(), isModels):
 		return cannotStart(withCause("it "+how, output.last()))
 	}
@@ -143,11 +143,11 @@ func (p *pod) verify(ctx context.Context, isModels func(path string) bool) verdi
 	} else {
 		findings += "Its output ended with:\n" + strings.Join(output.lines, "\n")
 	}
-	return verdict{findings: findings, summary: "the verify command " + how}
+	return checkResult{findings: findings, summary: "the verify command " + how}
 }
 
-func cannotStart(why string) verdict {
-	return verdict{aborted: &handoff.Outcome{End: handoff.CheckError, Message: "the verify command cannot start: " + why}}
+func cannotStart(why string) checkResult {
+	return checkResult{aborted: &handoff.Outcome{End: handoff.CheckError, Message: "the verify command cannot start: " + why}}
 }
 
 // failedToStart tells a fault in the command itself from one in the work. A shell exits with 126 or 127 for a program that

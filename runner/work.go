@@ -58,7 +58,7 @@ func (p *pod) prepareTurn(ctx context.Context) (feedback string, err error) {
 // mendUntilPassed gives the model turns until its work passes, it reports that it cannot go on, or another round is of no use.
 func (p *pod) mendUntilPassed(ctx context.Context, prompt, feedback string) handoff.Outcome {
 	services := children() // The verify command may need what the setup script left running.
-	var last verdict
+	var last checkResult
 	if feedback != "" && len(p.spec.FollowUps) == 0 {
 		last.stateAfter = p.volume.read(rejectedNote) // The first turn is a round that an earlier run counted.
 	}

@@ -126,7 +126,7 @@ func (u *unpacker) removeUnsafe(name string, entry fs.DirEntry) error {
 	return nil
 }
 
-// staysInside also judges a link that leads nowhere yet, as the directory that it lacks may be made later.
+// staysInside also checks a link that leads nowhere yet, as the directory that it lacks may be made later.
 func (u *unpacker) staysInside(link string) bool {
 	target, err := u.root.Readlink(link)
 	if err != nil || !filepath.IsLocal(filepath.Join(filepath.Dir(link), target)) {
