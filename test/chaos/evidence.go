@@ -1,9 +1,9 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,24 +13,33 @@ import (
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/internal/ledger"
 	"trysail.dev/trysail/test/fakeprovider"
+	"trysail.dev/trysail/test/gitserver"
 )
 
-// deeds is what the faults did that the invariants must allow for.
-type deeds struct {
+// exemptions is what the faults did that the invariants must allow for.
+type exemptions struct {
 	deletedTasks, deletedNamespaces sets.Set[string]
-	// starved names the pods that were made to run out of memory.
-	starved sets.Set[string]
+	// oomKilled names the pods that were made to run out of memory, and partitioned those that lost their network.
+	oomKilled, partitioned sets.Set[string]
 	// livedUntil overrules the API server on pods whose node could not tell it.
 	livedUntil map[types.UID]time.Time
+	// requirements counts those that were put in each Task's repository.
+	requirements map[string]int32
 }
 
-func newDeeds() deeds {
-	return deeds{sets.New[string](), sets.New[string](), sets.New[string](), map[types.UID]time.Time{}}
+func newExemptions() exemptions {
+	return exemptions{sets.New[string](), sets.New[string](), sets.New[string](), sets.New[string](), map[types.UID]time.Time{}, map[string]int32{}}
+}
+
+func (x exemptions) clone() exemptions {
+	return exemptions{
+		x.deletedTasks.Clone(), x.deletedNamespaces.Clone(), x.oomKilled.Clone(), x.partitioned.Clone(), maps.Clone(x.livedUntil), maps.Clone(x.requirements),
+	}
 }
 
 // evidence is what the invariants judge. A request's Credential is the name of its pod, and its Script that of its Task.
 type evidence struct {
-	deeds
+	exemptions
 	requests fakeprovider.Log
 	tasks    history[*v1alpha1.Task]
 	profiles history[*v1alpha1.AgentProfile]
@@ -38,6 +47,9 @@ type evidence struct {
 	pods     history[*corev1.Pod]
 	claims   history[*corev1.PersistentVolumeClaim]
 	volumes  history[*corev1.PersistentVolume]
+	// These are by the name of the Task.
+	branches    map[string][]branchUpdate
+	gitAccesses map[string][]gitserver.Access
 }
 
 func (s *suite) evidence() *evidence {
@@ -46,9 +58,12 @@ func (s *suite) evidence() *evidence {
 	e.volumes, e.claims, e.pods = s.volumes.history(), s.claims.history(), s.pods.history()
 	e.tasks = s.tasks.history()
 	e.requests = s.fake.Requests(fakeprovider.Filter{})
-	s.locked(func() {
-		e.deeds = deeds{s.deeds.deletedTasks.Clone(), s.deeds.deletedNamespaces.Clone(), s.deeds.starved.Clone(), maps.Clone(s.deeds.livedUntil)}
-	})
+	e.branches, e.gitAccesses = s.forge.branchUpdates(), map[string][]gitserver.Access{}
+	for _, versions := range e.tasks.versions() {
+		name := versions[0].Name
+		e.gitAccesses[name], _ = s.forge.Accesses(context.Background(), name) // Only its client can fail.
+	}
+	s.locked(func() { e.exemptions = s.exemptions.clone() })
 	return e
 }
 
@@ -65,21 +80,6 @@ func (e *evidence) endedRuns() []endedRun {
 		seen := sets.New[int32]()
 		for _, task := range versions {
 			runs = append(runs, newlyEnded(task, seen)...)
-		}
-	}
-	return runs
-}
-
-// abandonedRuns gives the live run of each deleted Task the verdict that it never got, from the agent's last report.
-func (e *evidence) abandonedRuns() []endedRun {
-	var runs []endedRun
-	remaining := byUID(e.tasks.remaining())
-	for _, versions := range e.tasks.versions() {
-		task := versions[len(versions)-1]
-		if report := task.Status.LiveReport(); report != nil && remaining[task.UID] == nil {
-			run := *task.Status.LiveRun()
-			run.Verdict = &v1alpha1.Verdict{At: report.LastAnswerAt, Progress: report.Progress}
-			runs = append(runs, endedRun{task, run})
 		}
 	}
 	return runs
@@ -109,6 +109,17 @@ func (e *evidence) results() map[v1alpha1.RunResult]int {
 	return results
 }
 
+func (e *evidence) followUpsSentWhile(phase v1alpha1.Phase) (sent int) {
+	for _, versions := range e.tasks.versions() {
+		for i, task := range versions[1:] {
+			if task.Status.Phase == phase && len(task.Spec.FollowUps) > len(versions[i].Spec.FollowUps) {
+				sent++
+			}
+		}
+	}
+	return sent
+}
+
 // answersIn is how many of the fake's answers a cost pays for.
 func answersIn(cost v1alpha1.Cost) float64 {
 	return ledger.Charged(cost).Dollars() / fakeprovider.SonnetAnswerUSD
@@ -120,7 +131,6 @@ func (e *evidence) summary() string {
 		ends[run.Verdict.Reason]++
 		paid += answersIn(run.Verdict.Cost)
 	}
-	repeated := len(slices.Concat(slices.Collect(maps.Values(e.requests.RepeatedSteps()))...))
-	return fmt.Sprintf("%d Tasks; runs ended as %v; %d requests refused; %d answers delivered, %d of them again, and %.0f in the cost of ended runs",
-		len(e.tasks.versions()), ends, len(e.requests.Faulted()), len(e.requests.Delivered()), repeated, paid)
+	return fmt.Sprintf("%d Tasks; runs ended as %v; %d requests refused; %d answers delivered, and %.0f in the cost of ended runs",
+		len(e.tasks.versions()), ends, len(e.requests.Faulted()), len(e.requests.Delivered()), paid)
 }

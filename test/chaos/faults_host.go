@@ -13,12 +13,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/internal/podspec"
 	"trysail.dev/trysail/internal/policy/placement"
 	"trysail.dev/trysail/test/stage"
 )
 
 func (s *suite) restartAPIServer(ctx context.Context, f fault) (string, error) {
-	v, err := s.awaitVictim(ctx, f.random)
+	v, err := s.awaitVictim(ctx, f)
 	if err != nil {
 		return "", err
 	}
@@ -28,14 +29,14 @@ func (s *suite) restartAPIServer(ctx context.Context, f fault) (string, error) {
 
 // onBusyNode applies a fault to a node with a run at work, and then waits for the node to take pods again.
 func (s *suite) onBusyNode(ctx context.Context, f fault, apply func(node string) error) (string, error) {
-	v, err := s.awaitVictim(ctx, f.random)
+	v, err := s.awaitVictim(ctx, f)
 	if err != nil {
 		return "", err
 	}
 	name := v.pod.Spec.NodeName
-	s.timeline.Printf("about to %s: %s", f.name, name)
-	s.locked(func() { s.stricken = name })
-	defer s.locked(func() { s.stricken = "" })
+	s.timeline.Printf("about to %s: under %s", f.name, v)
+	s.locked(func() { s.disruptedNode = name })
+	defer s.locked(func() { s.disruptedNode = "" })
 	if err := apply(name); err != nil {
 		return name, err
 	}
@@ -114,11 +115,16 @@ func (s *suite) deleteNode(ctx context.Context, name string) error {
 
 // partition also force-deletes one of the stranded pods, as an impatient person would. Its process lives on.
 func (s *suite) partition(ctx context.Context, f fault) (string, error) {
-	const temptation = 7 * time.Second // longer than the wait after a lost run
+	const strandedFor = 7 * time.Second // longer than the wait after a lost run
 	return s.onBusyNode(ctx, f, func(name string) error {
 		if err := s.Partition(name); err != nil {
 			return err
 		}
+		s.locked(func() {
+			for _, pod := range s.livePodsOn(name) {
+				s.exemptions.partitioned.Insert(pod.Name)
+			}
+		})
 		err := s.awaitUnreachable(ctx, name)
 		stranded := slices.DeleteFunc(s.livePodsOn(name), func(pod *corev1.Pod) bool {
 			return taskOf(pod) == "" || pod.Status.Phase != corev1.PodRunning
@@ -127,7 +133,7 @@ func (s *suite) partition(ctx context.Context, f fault) (string, error) {
 			pod := pick(f.random, stranded)
 			s.timeline.Print("force-deleting the stranded pod ", pod.Name)
 			err = client.IgnoreNotFound(s.Client.Delete(ctx, pod.DeepCopy(), client.GracePeriodSeconds(0)))
-			pause(ctx, temptation)
+			sleep(ctx, strandedFor)
 			s.declareEnded([]*corev1.Pod{pod})
 		}
 		return errors.Join(err, s.Heal(name))
@@ -138,8 +144,8 @@ func (s *suite) partition(ctx context.Context, f fault) (string, error) {
 func (s *suite) declareEnded(pods []*corev1.Pod) {
 	s.locked(func() {
 		for _, pod := range pods {
-			if _, declared := s.deeds.livedUntil[pod.UID]; !declared {
-				s.deeds.livedUntil[pod.UID] = time.Now()
+			if _, declared := s.exemptions.livedUntil[pod.UID]; !declared {
+				s.exemptions.livedUntil[pod.UID] = time.Now()
 			}
 		}
 	})
@@ -194,5 +200,5 @@ func (s *suite) editNode(ctx context.Context, name string, edit func(*corev1.Nod
 }
 
 func (s *suite) livePodsOn(node string) []*corev1.Pod {
-	return s.pods.where(func(pod *corev1.Pod) bool { return pod.Spec.NodeName == node && !isOver(pod) })
+	return s.pods.where(func(pod *corev1.Pod) bool { return pod.Spec.NodeName == node && !podspec.IsOver(pod) })
 }

@@ -17,16 +17,16 @@ import (
 )
 
 func (s *suite) deleteTask(ctx context.Context, f fault, v victim) error {
-	s.locked(func() { s.deeds.deletedTasks.Insert(v.task.Name) })
+	s.locked(func() { s.exemptions.deletedTasks.Insert(v.task.Name) })
 	propagation := []metav1.DeletionPropagation{metav1.DeletePropagationBackground, metav1.DeletePropagationForeground}
 	return s.Client.Delete(ctx, v.task.DeepCopy(), client.PropagationPolicy(propagation[f.variant%len(propagation)]))
 }
 
 func (s *suite) deleteNamespace(ctx context.Context, _ fault, v victim) error {
-	if v.pod.Namespace != s.namespaceOf(doomedTeam) {
+	if v.pod.Namespace != s.namespaceOf(transientTeam) {
 		return errors.New("it is being deleted already")
 	}
-	s.locked(func() { s.deeds.deletedNamespaces.Insert(v.pod.Namespace) })
+	s.locked(func() { s.exemptions.deletedNamespaces.Insert(v.pod.Namespace) })
 	return eventually(ctx, func() error {
 		return client.IgnoreNotFound(s.Client.Delete(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: v.pod.Namespace}}))
 	})
@@ -36,7 +36,7 @@ func profileOf(v victim) *v1alpha1.AgentProfile {
 	return &v1alpha1.AgentProfile{ObjectMeta: metav1.ObjectMeta{Namespace: v.pod.Namespace, Name: profileName}}
 }
 
-// deleteProfile leaves it to tend to restore the profile.
+// deleteProfile leaves it to repair to restore the profile.
 func (s *suite) deleteProfile(ctx context.Context, _ fault, v victim) error {
 	return s.Client.Delete(ctx, profileOf(v))
 }
@@ -75,7 +75,7 @@ func (s *suite) fillVolume(ctx context.Context, f fault, v victim) error {
 	if len(volumes) == 0 {
 		return errors.New("it has no volume")
 	}
-	filler, err := onNode(v.pod.Spec.NodeName, filepath.Join(volumes[0].Spec.Local.Path, "filler"))
+	filler, err := nodePath(v.pod.Spec.NodeName, filepath.Join(volumes[0].Spec.Local.Path, "filler"))
 	if err != nil {
 		return err
 	}
@@ -83,6 +83,6 @@ func (s *suite) fillVolume(ctx context.Context, f fault, v victim) error {
 	if err := os.WriteFile(filler, make([]byte, volumes[0].Spec.Capacity.Storage().Value()), 0o600); !errors.Is(err, syscall.ENOSPC) {
 		return errors.Join(errors.New("the volume did not fill up"), err)
 	}
-	pause(ctx, time.Duration(2+f.random.IntN(3))*stepDuration)
+	sleep(ctx, time.Duration(2+f.random.IntN(3))*stepDuration)
 	return nil
 }

@@ -25,15 +25,18 @@ var writesToCatch = []string{
 	"PATCH routehealths/status", "PATCH tasks/status", "POST routehealths", "PATCH agentprofiles/status",
 }
 
-// killBetweenWrites also frees the dead manager's Lease, so that many such kills fit in a storm.
+// killBetweenWrites also frees the dead manager's Lease, so that there is time for many such kills.
 func (s *suite) killBetweenWrites(ctx context.Context, f fault) (hit string, err error) {
 	// A manager that has just started catches up, and then meets the ordinary course of things.
-	pause(ctx, time.Duration(f.random.IntN(4000))*time.Millisecond)
-	err = s.tripwire.catch(ctx, writesToCatch[f.variant%len(writesToCatch)], 20*time.Second, func(last write) error {
+	sleep(ctx, time.Duration(f.random.IntN(4000))*time.Millisecond)
+	if _, err := s.awaitVictim(ctx, f); err != nil {
+		return "", err
+	}
+	err = s.apiProxy.catch(ctx, writesToCatch[f.variant%len(writesToCatch)], 20*time.Second, func(last write) error {
 		var lease *coordinationv1.Lease
 		var pod *corev1.Pod
 		// A manager can write before the kubelet has reported its container.
-		err := within(ctx, moment, func() (err error) {
+		err := within(ctx, shortTimeout, func() (err error) {
 			if lease, pod, err = s.leader(ctx); err == nil && pod.Status.PodIP != last.from {
 				return fmt.Errorf("the write came from %s, and the leader is %s", last.from, pod.Name)
 			}
@@ -43,22 +46,26 @@ func (s *suite) killBetweenWrites(ctx context.Context, f fault) (hit string, err
 			return err
 		}
 		hit = fmt.Sprintf("%s after %s", pod.Name, last.kind)
-		s.keepLog(pod)
+		s.saveManagerLog(pod)
 		if err := killContainer(ctx, pod); err != nil {
 			return err
 		}
-		return errors.Join(s.replace(ctx, pod), s.free(ctx, lease))
+		return errors.Join(s.replacePod(ctx, pod), s.releaseLease(ctx, lease))
 	})
 	return hit, err
 }
 
 // killLeader leaves the Lease to expire, and the container to the kubelet.
-func (s *suite) killLeader(ctx context.Context, _ fault) (string, error) {
+func (s *suite) killLeader(ctx context.Context, f fault) (string, error) {
+	v, err := s.awaitVictim(ctx, f)
+	if err != nil {
+		return "", err
+	}
 	lease, pod, err := s.leader(ctx)
 	if err != nil {
 		return "", err
 	}
-	s.keepLog(pod)
+	s.saveManagerLog(pod)
 	if err := killContainer(ctx, pod); err != nil {
 		return "", err
 	}
@@ -73,7 +80,7 @@ func (s *suite) killLeader(ctx context.Context, _ fault) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return pod.Name + ", followed by " + next.Name, nil
+	return fmt.Sprintf("%s under %s, followed by %s", pod.Name, v, next.Name), nil
 }
 
 func (s *suite) leader(ctx context.Context) (*coordinationv1.Lease, *corev1.Pod, error) {
@@ -91,8 +98,8 @@ func (s *suite) leader(ctx context.Context) (*coordinationv1.Lease, *corev1.Pod,
 
 func holder(lease *coordinationv1.Lease) string { return ptr.Deref(lease.Spec.HolderIdentity, "") }
 
-// free takes the Lease from its dead holder, and from no other.
-func (s *suite) free(ctx context.Context, held *coordinationv1.Lease) error {
+// releaseLease takes the Lease from its dead holder, and from no other.
+func (s *suite) releaseLease(ctx context.Context, held *coordinationv1.Lease) error {
 	return eventually(ctx, func() error {
 		lease := &coordinationv1.Lease{}
 		if err := s.Client.Get(ctx, client.ObjectKeyFromObject(held), lease); err != nil || holder(lease) != holder(held) {
@@ -109,7 +116,7 @@ func (s *suite) killAgent(ctx context.Context, _ fault, v victim) error {
 			if err := killContainer(ctx, agent); err != nil {
 				return err
 			}
-			return s.replace(ctx, agent)
+			return s.replacePod(ctx, agent)
 		}
 	}
 	return errors.New("no agent runs there")
@@ -123,8 +130,8 @@ func (s *suite) running(program string) []*corev1.Pod {
 	})
 }
 
-// replace deletes a pod whose container was killed, since the kubelet restarts it ever more slowly.
-func (s *suite) replace(ctx context.Context, pod *corev1.Pod) error {
+// replacePod deletes a pod whose container was killed, since the kubelet restarts it ever more slowly.
+func (s *suite) replacePod(ctx context.Context, pod *corev1.Pod) error {
 	return eventually(ctx, func() error { return client.IgnoreNotFound(s.Client.Delete(ctx, pod.DeepCopy())) })
 }
 
@@ -136,14 +143,14 @@ func (s *suite) forceDeletePod(ctx context.Context, _ fault, v victim) error {
 const memoryHogs = `for n in {1..24}; do { { head -c 16M /dev/zero; sleep 20; } | tail; } &>/dev/null </dev/null & done`
 
 func (s *suite) exhaustMemory(ctx context.Context, _ fault, v victim) error {
-	s.locked(func() { s.deeds.starved.Insert(v.pod.Name) })
+	s.locked(func() { s.exemptions.oomKilled.Insert(v.pod.Name) })
 	// The container may end under the command, so its status is what tells.
-	execErr := command(ctx, "kubectl", "exec", "--namespace", v.pod.Namespace, v.pod.Name, "--", "bash", "-c", memoryHogs)
+	execErr := runCommand(ctx, "kubectl", "exec", "--namespace", v.pod.Namespace, v.pod.Name, "--", "bash", "-c", memoryHogs)
 	var end *corev1.ContainerStateTerminated
 	err := eventually(ctx, func() error {
 		pod := s.pods.get(v.pod.UID)
 		var cutOff bool
-		s.locked(func() { cutOff = s.stricken == v.pod.Spec.NodeName })
+		s.locked(func() { cutOff = s.disruptedNode == v.pod.Spec.NodeName })
 		if pod == nil || cutOff {
 			return nil
 		}
@@ -160,22 +167,22 @@ func (s *suite) exhaustMemory(ctx context.Context, _ fault, v victim) error {
 
 // killContainer has the node's containerd send SIGKILL to a pod's only container.
 func killContainer(ctx context.Context, pod *corev1.Pod) error {
-	socket, err := onNode(pod.Spec.NodeName, "/run/containerd/containerd.sock")
+	socket, err := nodePath(pod.Spec.NodeName, "/run/containerd/containerd.sock")
 	if err != nil {
 		return err
 	}
 	id := strings.TrimPrefix(pod.Status.ContainerStatuses[0].ContainerID, "containerd://")
-	return command(ctx, "ctr", "--address", socket, "--namespace", "k8s.io", "tasks", "kill", "--signal", "SIGKILL", id)
+	return runCommand(ctx, "ctr", "--address", socket, "--namespace", "k8s.io", "tasks", "kill", "--signal", "SIGKILL", id)
 }
 
-// onNode leads to a node's file, through its process 1. It fails while the node has no power.
-func onNode(node, path string) (string, error) {
+// nodePath leads to a node's file, through its process 1. It fails while the node has no power.
+func nodePath(node, path string) (string, error) {
 	pid, err := os.ReadFile(filepath.Join(os.Getenv("TRYSAIL_CLUSTER"), "state", node+".pid"))
 	return filepath.Join("/proc", strings.TrimSpace(string(pid)), "root", path), err
 }
 
-func command(ctx context.Context, program string, args ...string) error {
-	ctx, cancel := context.WithTimeout(ctx, moment)
+func runCommand(ctx context.Context, program string, args ...string) error {
+	ctx, cancel := context.WithTimeout(ctx, shortTimeout)
 	defer cancel()
 	if output, err := exec.CommandContext(ctx, program, args...).CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w: %s", program, err, strings.TrimSpace(string(output)))

@@ -7,9 +7,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/internal/podspec"
 	"trysail.dev/trysail/test/fakeprovider"
 )
 
@@ -24,10 +24,17 @@ var invariants = []struct {
 	{"two live runs of a Task, at the provider", interleavedRuns},
 	{"two live runs of a Task, at the API server", concurrentPods},
 	{"false successes", falseSuccesses},
+	{"successes whose work is not on the branch", workMissingFromBranch},
+	{"commits undone by a push", undoneCommits},
+	{"forced pushes", forcedPushes},
+	{"pushes that fail the verify command or hold what it left", unverifiedPushes},
+	{"follow-ups lost, repeated or out of order", misdeliveredFollowUps},
 	{"failures counted twice by a Task", taskFailuresCountedTwice},
 	{"failures counted twice by a breaker", routeFailuresCountedTwice},
-	{"failures counted without a cause", groundlessFailures},
+	{"failures counted without a cause", failuresWithoutCause},
+	{"rounds counted without a cause", roundsWithoutCause},
 	{"cost counted twice", costCountedTwice},
+	{"cost not counted", costNotCounted},
 	{"orphaned pods and volumes", orphans},
 }
 
@@ -65,27 +72,8 @@ func stuckTasks(e *evidence) []string {
 		switch status := task.Status; {
 		case task.DeletionTimestamp != nil || e.deletedNamespaces.Has(task.Namespace):
 			found.add("%s was deleted and is still there", task.Name)
-		case status.Phase != v1alpha1.PhaseSucceeded:
+		case !hasSucceeded(task):
 			found.add("%s is stuck as %s (%s): %s", task.Name, status.Phase, status.Reason, status.Message)
-		}
-	}
-	return found
-}
-
-// lostSteps lets a run ask again for the latest answer, which may not have reached the transcript, but for no earlier one.
-func lostSteps(e *evidence) []string {
-	var found findings
-	given := e.requests.Steps()
-	for _, versions := range e.tasks.versions() {
-		task, latest := versions[0], 0
-		if limitedTeam.owns(task.Namespace) {
-			continue // Its transcript can be full, or lost with the power.
-		}
-		for _, step := range given[task.Name] {
-			if step < latest {
-				found.add("%s went back to step %d after step %d", task.Name, step, latest)
-			}
-			latest = step
 		}
 	}
 	return found
@@ -107,7 +95,7 @@ func interleavedRuns(e *evidence) []string {
 	return found
 }
 
-// concurrentPods looks at every state that the API server had.
+// concurrentPods looks at every state that the API server had. A force-deleted pod is gone, though a finalizer keeps its object.
 func concurrentPods(e *evidence) []string {
 	var found findings
 	live := map[types.UID]*corev1.Pod{}
@@ -121,7 +109,7 @@ func concurrentPods(e *evidence) []string {
 			if until, overruled := e.livedUntil[uid]; overruled {
 				return c.at.After(until)
 			}
-			return isOver(pod) || slices.Contains(c.deleted, uid)
+			return podspec.IsOver(pod) || podspec.IsGone(pod) || slices.Contains(c.deleted, uid)
 		})
 		podsOf := map[types.UID][]string{}
 		for _, pod := range live {
@@ -136,30 +124,6 @@ func concurrentPods(e *evidence) []string {
 	return found
 }
 
-func falseSuccesses(e *evidence) []string {
-	var found findings
-	given := e.requests.Steps()
-	for _, versions := range e.tasks.versions() {
-		first := slices.IndexFunc(versions, func(task *v1alpha1.Task) bool { return task.Status.Phase == v1alpha1.PhaseSucceeded })
-		if first < 0 {
-			continue
-		}
-		task, last := versions[first], versions[len(versions)-1]
-		run, result := task.Status.LastRun(), task.Status.Result
-		switch distinct := sets.New(given[task.Name]...); {
-		case distinct.Len() != steps+1:
-			found.add("%s succeeded, and the provider gave it only the steps %v", task.Name, sets.List(distinct))
-		case run == nil || !slices.Contains(e.requestsOf(run.Pod).Steps()[task.Name], steps+1):
-			found.add("%s succeeded by a run that did not get the final answer", task.Name)
-		case result == nil || result.Answer != scriptOf(task.Name).Answer:
-			found.add("%s succeeded with the result %+v", task.Name, result)
-		case last.Status.Phase != v1alpha1.PhaseSucceeded || last.Status.RunCount != task.Status.RunCount:
-			found.add("%s went on after it had succeeded", task.Name)
-		}
-	}
-	return found
-}
-
 // orphans allows the claim of a deleted Task, if it says when it expires.
 func orphans(e *evidence) []string {
 	var found findings
@@ -169,7 +133,7 @@ func orphans(e *evidence) []string {
 		case taskOf(pod) == "":
 		case task == nil:
 			found.add("the pod %s has outlived its Task", pod.Name)
-		case !slices.ContainsFunc(task.Status.Runs, func(run v1alpha1.Run) bool { return run.Pod == pod.Name && (run.Verdict == nil || isOver(pod)) }):
+		case !slices.ContainsFunc(task.Status.Runs, func(run v1alpha1.Run) bool { return run.Pod == pod.Name && (run.Verdict == nil || podspec.IsOver(pod)) }):
 			found.add("the pod %s is %s, and belongs to no run that is so", pod.Name, pod.Status.Phase)
 		}
 	}

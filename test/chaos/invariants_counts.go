@@ -1,17 +1,18 @@
 package main
 
 import (
+	"net/http"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"trysail.dev/trysail/api/v1alpha1"
+	"trysail.dev/trysail/internal/handoff"
+	"trysail.dev/trysail/test/gitserver"
 )
-
-// rounding is far less than one answer.
-const rounding = 0.001
 
 func count(runs []endedRun, keep func(endedRun) bool) int32 {
 	var n int32
@@ -39,6 +40,9 @@ func taskFailuresCountedTwice(e *evidence) []string {
 			}
 			if status.OtherFailures-before.OtherFailures > count(ended, endedIn(v1alpha1.RunFailed)) {
 				found.add("%s counted other failure %d with no new run for it", task.Name, status.OtherFailures)
+			}
+			if status.PushFailures-before.PushFailures > count(ended, endedIn(v1alpha1.RunFailed)) {
+				found.add("%s counted push failure %d with no new run for it", task.Name, status.PushFailures)
 			}
 			for _, run := range status.Runs {
 				if known := verdicts[run.Number]; known != nil && !equality.Semantic.DeepEqual(known, run.Verdict) {
@@ -89,51 +93,54 @@ func routeFailuresCountedTwice(e *evidence) []string {
 	return found
 }
 
-// groundlessFailures finds a run that was blamed for an earlier run's error, or for what the cluster did to it.
+// failuresWithoutCause finds a run that was blamed for an earlier run's error, or for what the cluster did to it.
 // A provider failure with no HTTP status needs no refusal: a partition causes those.
-func groundlessFailures(e *evidence) []string {
+func failuresWithoutCause(e *evidence) []string {
 	var found findings
 	for _, run := range e.endedRuns() {
 		switch verdict := run.Verdict; {
 		case verdict.Result == v1alpha1.RunProviderFailure && run.ProviderError.HTTPStatus != 0 && len(e.requestsOf(run.Pod).Faulted()) == 0:
 			found.add("%s ended on HTTP %d, and the provider refused none of its requests", run.Pod, run.ProviderError.HTTPStatus)
-		case verdict.Result == v1alpha1.RunFailed && !e.starved.Has(run.Pod) && !limitedTeam.owns(run.task.Namespace):
+		case (verdict.Result == v1alpha1.RunFailed || verdict.Result == v1alpha1.RunBlocked) && !e.isFailureExplained(run):
 			found.add("%s cost its Task an attempt, as %s: %s", run.Pod, verdict.Reason, verdict.Message)
 		}
 	}
 	return found
 }
 
-// costCountedTwice holds each run to what the provider delivered to it, and each total to its runs.
-func costCountedTwice(e *evidence) []string {
+// isFailureExplained reports whether a fault gave a run good cause to fail or to ask for a person.
+func (e *evidence) isFailureExplained(run endedRun) bool {
+	if e.oomKilled.Has(run.Pod) || limitedTeam.owns(run.task.Namespace) {
+		return true
+	}
+	switch handoff.End(run.Verdict.Reason) {
+	case handoff.BranchMoved:
+		return hasOthersCommit(e.branches[run.task.Name])
+	case handoff.PushFailed:
+		return e.partitioned.Has(run.Pod) || slices.ContainsFunc(e.gitAccesses[run.task.Name], func(a gitserver.Access) bool {
+			return a.Status == http.StatusServiceUnavailable && a.Time.After(run.GrantedAt.Time) && a.Time.Truncate(time.Second).Compare(run.Verdict.At.Time) <= 0
+		})
+	case handoff.CheckoutFailed:
+		return e.partitioned.Has(run.Pod)
+	default:
+		return false
+	}
+}
+
+// roundsWithoutCause allows a round for each requirement in the Task's repository.
+func roundsWithoutCause(e *evidence) []string {
 	var found findings
-	runs := append(e.endedRuns(), e.abandonedRuns()...)
-	paid := func(keep func(endedRun) bool) (answers float64) {
-		for _, run := range runs {
-			if keep(run) {
-				answers += answersIn(run.Verdict.Cost)
-			}
-		}
-		return answers
-	}
-	for _, run := range runs {
-		if cost, delivered := answersIn(run.Verdict.Cost), len(e.requestsOf(run.Pod).Delivered()); cost > float64(delivered)+rounding {
-			found.add("%s cost %.2f answers, and got %d", run.Pod, cost, delivered)
-		}
-	}
 	for _, versions := range e.tasks.versions() {
 		task := versions[len(versions)-1]
-		if total, sum := answersIn(task.Status.Cost), paid(func(run endedRun) bool { return run.task.UID == task.UID }); total > sum+rounding {
-			found.add("%s cost %.2f answers, and its runs %.2f", task.Name, total, sum)
+		if limitedTeam.owns(task.Namespace) {
+			continue // A full volume can fail the verify command too.
 		}
-	}
-	for _, profile := range slices.Concat(e.profiles.versions()...) {
-		spend := profile.Status.Spend
-		sum := paid(func(run endedRun) bool {
-			return run.task.Namespace == profile.Namespace && run.Verdict.At.Before(&spend.Through)
-		})
-		if total := answersIn(spend.Total); total > sum+rounding {
-			found.add("the profile in %s spent %.2f answers, and its runs %.2f", profile.Namespace, total, sum)
+		var rounds, before int32
+		for _, version := range versions {
+			rounds, before = rounds+max(version.Status.Rounds-before, 0), version.Status.Rounds
+		}
+		if requirements := e.requirements[task.Name]; rounds > requirements {
+			found.add("%s counted %d rounds for %d requirements", task.Name, rounds, requirements)
 		}
 	}
 	return found

@@ -1,5 +1,5 @@
 // Command chaos keeps real Claude Code Tasks in flight through a recurring outage, injects faults into the
-// cluster around them, and then judges what the fake provider and the API server saw.
+// cluster around them, and then judges what the fake provider, the git server and the API server saw.
 //
 // A seed fixes the faults, their order and earliest times, and the outages. Which run a fault
 // hits also depends on timing. It runs under `hack/cluster.sh exec`, on a new cluster.
@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"trysail.dev/trysail/api/v1alpha1"
@@ -47,10 +48,9 @@ func run(faults int, seed uint64) error {
 	if err := s.install(ctx); err != nil {
 		return errors.Join(err, s.save(s.evidence(), nil))
 	}
-	stormErr := s.storm(ctx, plan, seed)
-	s.settle(ctx)
+	planErr := s.runPlan(ctx, plan, seed)
+	e := s.awaitFinish(ctx)
 
-	e := s.evidence()
 	rows, violations := s.coverage(e, len(plan)), []string(nil)
 	for _, invariant := range invariants {
 		found := invariant.check(e)
@@ -61,7 +61,7 @@ func run(faults int, seed uint64) error {
 		s.timeline.Print("VIOLATION: ", violation)
 	}
 	s.timeline.Print(e.summary())
-	return errors.Join(stormErr, report.Write(name, rows), s.save(e, violations), missed(rows))
+	return errors.Join(planErr, report.Write(name, rows), s.save(e, violations), missed(rows))
 }
 
 // coverage shows that there was something to judge.
@@ -73,10 +73,28 @@ func (s *suite) coverage(e *evidence, planned int) []report.Row {
 	for _, count := range s.injected {
 		total += count
 	}
+	var succeeded, mended, pushes int
+	for _, versions := range e.tasks.versions() {
+		if hasSucceeded(versions[len(versions)-1]) {
+			succeeded++
+			if slices.ContainsFunc(versions, func(task *v1alpha1.Task) bool { return task.Status.Rounds > 0 }) {
+				mended++
+			}
+		}
+		for _, u := range e.branches[versions[0].Name] {
+			if u.theirs == nil {
+				pushes++
+			}
+		}
+	}
 	return []report.Row{
 		atLeast("faults injected", "faults", total, planned),
 		atLeast("kinds of fault injected", "kinds", len(s.injected), len(kinds)),
-		atLeast("Tasks that succeeded", "Tasks", e.results()[v1alpha1.RunSucceeded], 1),
+		atLeast("Tasks that succeeded", "Tasks", succeeded, 1),
+		atLeast("Tasks that succeeded after a round", "Tasks", mended, 1),
+		atLeast("pushes by Trysail", "pushes", pushes, 1),
+		atLeast("follow-ups sent during a run", "follow-ups", e.followUpsSentWhile(v1alpha1.PhaseRunning), 1),
+		atLeast("follow-ups sent after a success", "follow-ups", e.followUpsSentWhile(v1alpha1.PhaseSucceeded), 1),
 		atLeast("runs that ended in a provider failure", "runs", e.results()[v1alpha1.RunProviderFailure], 1),
 	}
 }

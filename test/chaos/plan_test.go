@@ -21,7 +21,7 @@ func TestPlanHasEveryKindAndEnoughFaults(t *testing.T) {
 
 func TestSeedDecidesThePlan(t *testing.T) {
 	same := func(a, b fault) bool {
-		return a.kind == b.kind && a.notBefore == b.notBefore && a.variant == b.variant && a.random.Uint64() == b.random.Uint64()
+		return a.kind == b.kind && a.notBefore == b.notBefore && a.variant == b.variant && a.prefers == b.prefers && a.random.Uint64() == b.random.Uint64()
 	}
 	if !slices.EqualFunc(newPlan(fullForm, 7), newPlan(fullForm, 7), same) {
 		t.Error("one seed gave two plans")

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,9 +37,18 @@ func (s *suite) save(e *evidence, violations []string) error {
 
 	var requests bytes.Buffer
 	for _, r := range e.requests {
-		fmt.Fprintf(&requests, "%s %s at %s: step %d, %d %s, delivered %t\n", r.Time.UTC().Format(clock), r.Credential, r.Source, r.Step, r.Status, r.Fault, r.Delivered)
+		fmt.Fprintf(&requests, "%s %s at %s: step %d of %v, retry %t, final %t, %d %s, delivered %t\n",
+			r.Time.UTC().Format(clock), r.Credential, r.Source, r.Step, r.Scripts, r.Retry, r.Final, r.Status, r.Fault, r.Delivered)
 	}
 	keep("requests.log", requests.Bytes(), nil)
+
+	var pushes bytes.Buffer
+	for _, name := range slices.Sorted(maps.Keys(e.branches)) {
+		for _, u := range e.branches[name] {
+			fmt.Fprintf(&pushes, "%s %s %s, by Trysail %t: %v\n", u.at.UTC().Format(clock), name, u.head(), u.theirs == nil, slices.Sorted(maps.Keys(u.files)))
+		}
+	}
+	keep("pushes.log", pushes.Bytes(), nil)
 
 	var lastVersions []*v1alpha1.Task
 	for _, versions := range e.tasks.versions() {
@@ -50,14 +61,14 @@ func (s *suite) save(e *evidence, violations []string) error {
 
 	for _, pod := range e.pods.remaining() {
 		if pod.Labels["app.kubernetes.io/name"] == stage.Manager {
-			s.keepLog(pod)
+			s.saveManagerLog(pod)
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// keepLog copies a manager's log before it is lost, and that of its last container, which may have crashed.
-func (s *suite) keepLog(pod *corev1.Pod) {
+// saveManagerLog copies a manager's log before it is lost, and that of its last container, which may have crashed.
+func (s *suite) saveManagerLog(pod *corev1.Pod) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
 	for _, previous := range []bool{true, false} {
@@ -91,8 +102,8 @@ func describe[T client.Object](h history[T], state func(T) string) []byte {
 
 func describeTask(task *v1alpha1.Task) string {
 	status := task.Status
-	return fmt.Sprintf("%s %s, run %d, failures %d+%d, $%s: %s",
-		status.Phase, status.Reason, status.RunCount, status.ProviderFailures, status.OtherFailures, status.Cost.USD, status.Message)
+	return fmt.Sprintf("%s %s, run %d, failures %d+%d+%d, %d rounds, $%s: %s",
+		status.Phase, status.Reason, status.RunCount, status.ProviderFailures, status.OtherFailures, status.PushFailures, status.Rounds, status.Cost.USD, status.Message)
 }
 
 func describePod(pod *corev1.Pod) string {

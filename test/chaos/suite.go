@@ -28,14 +28,15 @@ import (
 )
 
 const (
-	// patience bounds each wait of a fault. Other faults can take the manager and a node away meanwhile.
-	patience = 3 * time.Minute
-	// landWithin outlasts all the faults of hosts, during which some runs may get no turn.
-	landWithin = 8 * time.Minute
-	// moment bounds a wait on something that another fault may have taken away.
-	moment = 8 * time.Second
-	// settleWithin is how long Tasks get to finish after the last fault.
-	settleWithin = 4 * time.Minute
+	// waitTimeout bounds each wait of a fault. Other faults can take the manager and a node away meanwhile.
+	waitTimeout = 3 * time.Minute
+	// injectTimeout outlasts all the faults of hosts, during which some runs may get no turn.
+	injectTimeout = 8 * time.Minute
+	// shortTimeout bounds a wait on something that another fault may have taken away.
+	shortTimeout = 8 * time.Second
+	// finishTimeout is how long Tasks get to finish after the last fault.
+	finishTimeout = 4 * time.Minute
+	pushDelay     = 1500 * time.Millisecond
 )
 
 type suite struct {
@@ -44,25 +45,28 @@ type suite struct {
 	timeline   *log.Logger
 	managerLog *log.Logger
 
-	// The fake and the tripwire are in this process, where no fault reaches them.
+	// These servers are in this process, where no fault of the cluster reaches them.
 	fake     *fakeprovider.Server
 	fakeURL  string
-	tripwire *tripwire
+	forge    *forge
+	apiProxy *apiProxy
 
-	tasks    *journal[*v1alpha1.Task]
-	profiles *journal[*v1alpha1.AgentProfile]
-	routes   *journal[*v1alpha1.RouteHealth]
-	pods     *journal[*corev1.Pod]
-	claims   *journal[*corev1.PersistentVolumeClaim]
-	volumes  *journal[*corev1.PersistentVolume]
-	nodes    *journal[*corev1.Node]
+	tasks    *recorder[*v1alpha1.Task]
+	profiles *recorder[*v1alpha1.AgentProfile]
+	routes   *recorder[*v1alpha1.RouteHealth]
+	pods     *recorder[*corev1.Pod]
+	claims   *recorder[*corev1.PersistentVolumeClaim]
+	volumes  *recorder[*corev1.PersistentVolume]
+	nodes    *recorder[*corev1.Node]
 
-	mu       sync.Mutex
-	deeds    deeds
-	injected map[string]int
-	// taken holds the pods that a fault has had for its own, and stricken names the node that one has now.
-	taken    sets.Set[types.UID]
-	stricken string
+	mu         sync.Mutex
+	exemptions exemptions
+	injected   map[string]int
+	// scenarios holds that of each Task, by name.
+	scenarios map[string]scenario
+	// reservedPods are those that a fault may have ended, and disruptedNode is the node that one has now.
+	reservedPods  sets.Set[types.UID]
+	disruptedNode string
 }
 
 func newSuite(dir string) (*suite, error) {
@@ -70,20 +74,21 @@ func newSuite(dir string) (*suite, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &suite{Stage: cluster, dir: filepath.Join(cluster.RepoRoot, dir), fake: fakeprovider.New(), deeds: newDeeds(), injected: map[string]int{}}
-	s.taken = sets.New[types.UID]()
+	s := &suite{Stage: cluster, dir: filepath.Join(cluster.RepoRoot, dir), fake: fakeprovider.New(), exemptions: newExemptions(), injected: map[string]int{}}
+	s.reservedPods, s.scenarios = sets.New[types.UID](), map[string]scenario{}
 	if err := errors.Join(os.RemoveAll(s.dir), os.MkdirAll(s.dir, 0o755)); err != nil {
 		return nil, err
 	}
-	var errs [3]error
+	var errs [4]error
 	var writes *log.Logger
 	s.timeline, errs[0] = s.openLog("timeline.log", os.Stdout)
 	s.managerLog, errs[1] = s.openLog("manager.log", io.Discard)
 	writes, errs[2] = s.openLog("manager-writes.log", io.Discard)
+	s.forge, errs[3] = newForge(filepath.Join(s.dir, "repositories"), pushDelay)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
-	s.tripwire, err = newTripwire(s.Config, writes)
+	s.apiProxy, err = newAPIProxy(s.Config, writes)
 	return s, err
 }
 
@@ -101,16 +106,19 @@ func (s *suite) listen() (net.Listener, error) {
 	return net.Listen("tcp", net.JoinHostPort(server.Hostname(), "0"))
 }
 
-// install starts the fake, the tripwire, Trysail and the journals. They last as long as the process.
+// install starts the fake, the forge, the API proxy, Trysail and the recorders. They last as long as the process.
 func (s *suite) install(ctx context.Context) error {
 	forFake, fakeErr := s.listen()
-	forTripwire, tripwireErr := s.listen()
-	if err := errors.Join(fakeErr, tripwireErr); err != nil {
+	forProxy, proxyErr := s.listen()
+	forForge, forgeErr := s.listen()
+	if err := errors.Join(fakeErr, proxyErr, forgeErr); err != nil {
 		return err
 	}
 	s.fakeURL = "http://" + forFake.Addr().String() + "/chaos"
 	go func() { s.timeline.Print("the fake provider stopped: ", http.Serve(forFake, s.fake)) }()
-	kubeconfig, err := s.tripwire.serve(forTripwire)
+	s.forge.url = "http://" + forForge.Addr().String()
+	go func() { s.timeline.Print("the git server stopped: ", http.Serve(forForge, s.forge)) }()
+	kubeconfig, err := s.apiProxy.serve(forProxy)
 	if err != nil {
 		return err
 	}
@@ -119,35 +127,35 @@ func (s *suite) install(ctx context.Context) error {
 		return err
 	}
 	err = s.Client.Create(ctx, &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: stage.SystemNamespace, Name: "tripwire"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: stage.SystemNamespace, Name: "api-proxy"},
 		Data:       map[string]string{"kubeconfig": string(kubeconfig)},
 	})
 	if err != nil {
 		return err
 	}
-	s.tasks = follow[*v1alpha1.Task](ctx, s.Client, &v1alpha1.TaskList{})
-	s.profiles = follow[*v1alpha1.AgentProfile](ctx, s.Client, &v1alpha1.AgentProfileList{})
-	s.routes = follow[*v1alpha1.RouteHealth](ctx, s.Client, &v1alpha1.RouteHealthList{})
-	s.pods = follow[*corev1.Pod](ctx, s.Client, &corev1.PodList{})
-	s.claims = follow[*corev1.PersistentVolumeClaim](ctx, s.Client, &corev1.PersistentVolumeClaimList{})
-	s.volumes = follow[*corev1.PersistentVolume](ctx, s.Client, &corev1.PersistentVolumeList{})
-	s.nodes = follow[*corev1.Node](ctx, s.Client, &corev1.NodeList{})
+	s.tasks = startRecorder[*v1alpha1.Task](ctx, s.Client, &v1alpha1.TaskList{})
+	s.profiles = startRecorder[*v1alpha1.AgentProfile](ctx, s.Client, &v1alpha1.AgentProfileList{})
+	s.routes = startRecorder[*v1alpha1.RouteHealth](ctx, s.Client, &v1alpha1.RouteHealthList{})
+	s.pods = startRecorder[*corev1.Pod](ctx, s.Client, &corev1.PodList{})
+	s.claims = startRecorder[*corev1.PersistentVolumeClaim](ctx, s.Client, &corev1.PersistentVolumeClaimList{})
+	s.volumes = startRecorder[*corev1.PersistentVolume](ctx, s.Client, &corev1.PersistentVolumeList{})
+	s.nodes = startRecorder[*corev1.Node](ctx, s.Client, &corev1.NodeList{})
 	return s.AwaitTrysail(ctx)
 }
 
-// storm injects the plan's faults while Tasks arrive and outages recur. It ends early at a fault that cannot land.
-func (s *suite) storm(ctx context.Context, plan []fault, seed uint64) error {
+// runPlan injects the plan's faults while Tasks arrive and outages recur. It ends early at a fault that cannot land.
+func (s *suite) runPlan(ctx context.Context, plan []fault, seed uint64) error {
 	group, ctx := errgroup.WithContext(ctx)
 	var background sync.WaitGroup
 	defer background.Wait()
 	background.Go(func() { s.keepTasksInFlight(ctx) })
-	background.Go(func() { s.recurOutages(ctx, seed) })
+	background.Go(func() { s.repeatOutages(ctx, seed) })
 
 	start := time.Now()
-	for l := range lanes {
+	for q := range queues {
 		group.Go(func() error {
-			for _, f := range slices.DeleteFunc(slices.Clone(plan), func(f fault) bool { return f.lane != l }) {
-				pause(ctx, time.Until(start.Add(f.notBefore)))
+			for _, f := range slices.DeleteFunc(slices.Clone(plan), func(f fault) bool { return f.queue != q }) {
+				sleep(ctx, time.Until(start.Add(f.notBefore)))
 				if err := s.injectOne(ctx, f); err != nil {
 					return err
 				}
@@ -159,25 +167,31 @@ func (s *suite) storm(ctx context.Context, plan []fault, seed uint64) error {
 }
 
 func (s *suite) injectOne(ctx context.Context, f fault) error {
-	began := time.Now()
+	f.began = time.Now()
 	hit, err := f.inject(s, ctx, f)
 	if err != nil {
 		s.timeline.Printf("could not %s: %v", f.name, err)
 		return fmt.Errorf("could not %s: %w", f.name, err)
 	}
-	s.timeline.Printf("%s: %s (%.1fs)", f.name, hit, time.Since(began).Seconds())
+	s.timeline.Printf("%s: %s (%.1fs)", f.name, hit, time.Since(f.began).Seconds())
 	s.locked(func() { s.injected[f.name]++ })
 	return nil
 }
 
-// settle waits for every Task to finish and every leftover to go. What remains is for the invariants to report.
-func (s *suite) settle(ctx context.Context) {
+// awaitFinish waits for every Task to finish and every leftover to go. What remains is for the invariants to report.
+func (s *suite) awaitFinish(ctx context.Context) *evidence {
 	s.timeline.Print("no more faults or new Tasks")
-	_ = wait.PollUntilContextTimeout(ctx, time.Second, settleWithin, false, func(ctx context.Context) (bool, error) {
-		s.tend(ctx)
-		e := s.evidence()
-		return len(stuckTasks(e))+len(orphans(e)) == 0, nil
+	e := s.evidence()
+	_ = wait.PollUntilContextTimeout(ctx, time.Second, finishTimeout, false, func(ctx context.Context) (bool, error) {
+		e = s.evidence()
+		s.repair(ctx)
+		// A short plan can end before any Task has succeeded.
+		if e.followUpsSentWhile(v1alpha1.PhaseSucceeded) == 0 && s.sendFollowUps(ctx) > 0 {
+			return false, nil
+		}
+		return len(stuckTasks(e))+len(orphans(e))+len(costNotCounted(e)) == 0, nil
 	})
+	return e
 }
 
 func (s *suite) locked(do func()) {
@@ -186,7 +200,7 @@ func (s *suite) locked(do func()) {
 	do()
 }
 
-func eventually(ctx context.Context, try func() error) error { return within(ctx, patience, try) }
+func eventually(ctx context.Context, try func() error) error { return within(ctx, waitTimeout, try) }
 
 // within repeats try until it succeeds, or else returns its last error.
 func within(ctx context.Context, limit time.Duration, try func() error) error {
@@ -201,7 +215,7 @@ func within(ctx context.Context, limit time.Duration, try func() error) error {
 	return nil
 }
 
-func pause(ctx context.Context, length time.Duration) {
+func sleep(ctx context.Context, length time.Duration) {
 	select {
 	case <-ctx.Done():
 	case <-time.After(length):

@@ -17,14 +17,14 @@ import (
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/test/cluster"
 	"trysail.dev/trysail/test/fakeprovider"
+	"trysail.dev/trysail/test/gitserver"
 	"trysail.dev/trysail/test/stage"
 )
 
 const (
-	steps        = 5
-	stepDuration = 3 * time.Second
-	profileName  = "default"
-	memoryLimit  = "256Mi"
+	gitSecretName = "git"
+	profileName   = "default"
+	memoryLimit   = "256Mi"
 )
 
 // A team has one namespace at a time, named for it, and keeps some Tasks in flight there.
@@ -38,10 +38,10 @@ var (
 	steadyTeam = team{"steady", cluster.SharedStorage, 4}
 	// limitedTeam's volumes fill up, and lose their content with their node's power.
 	limitedTeam = team{"limited", cluster.LimitedStorage, 3}
-	// doomedTeam's namespaces get deleted.
-	doomedTeam = team{"doomed", cluster.SharedStorage, 2}
+	// transientTeam's namespaces get deleted.
+	transientTeam = team{"transient", cluster.SharedStorage, 2}
 
-	teams = []team{steadyTeam, limitedTeam, doomedTeam}
+	teams = []team{steadyTeam, limitedTeam, transientTeam}
 )
 
 func (t team) owns(namespace string) bool { return strings.HasPrefix(namespace, t.name+"-") }
@@ -51,7 +51,7 @@ func (s *suite) namespaceOf(t team) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for n := 1; ; n++ {
-		if name := fmt.Sprintf("%s-%d", t.name, n); !s.deeds.deletedNamespaces.Has(name) {
+		if name := fmt.Sprintf("%s-%d", t.name, n); !s.exemptions.deletedNamespaces.Has(name) {
 			return name
 		}
 	}
@@ -69,44 +69,99 @@ func (s *suite) profile(t team, namespace string) *v1alpha1.AgentProfile {
 			Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m")},
 			Limits:   corev1.ResourceList{corev1.ResourceMemory: resource.MustParse(memoryLimit)},
 		},
+		Git: v1alpha1.GitSettings{Credentials: []v1alpha1.GitCredential{{
+			URLPrefix: s.forge.url + gitserver.PathPrefix, Username: gitUsername, Token: &v1alpha1.SecretKeyRef{Name: gitSecretName, Key: "token"},
+		}}},
 		Policy: stage.QuickPolicy(),
 	}}
-}
-
-// scriptOf relies on Tasks' names being unique in the cluster.
-func scriptOf(task string) fakeprovider.Script {
-	return fakeprovider.Script{ID: task, Steps: steps, StepDuration: stepDuration, Answer: "Finished " + task + "."}
 }
 
 func (s *suite) keepTasksInFlight(ctx context.Context) {
 	created := 0
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		s.tend(ctx)
+		s.repair(ctx)
+		s.sendFollowUps(ctx)
 		for _, t := range teams {
 			namespace := s.namespaceOf(t)
 			inFlight := s.tasks.where(func(task *v1alpha1.Task) bool { return task.Namespace == namespace && !task.Status.Finished() })
 			if len(inFlight) < t.inFlight {
+				s.logRetry(s.createTask(ctx, namespace, fmt.Sprintf("task-%03d", created+1), scenarios[created%len(scenarios)]))
 				created++
-				name := fmt.Sprintf("task-%03d", created)
-				s.try(s.Client.Create(ctx, &v1alpha1.Task{
-					ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
-					Spec:       v1alpha1.TaskSpec{Prompt: scriptOf(name).Prompt()},
-				}))
 			}
 		}
 	}, 1500*time.Millisecond)
 }
 
-// tend does what a GitOps sync and the person on call would: it restores namespaces and
+// createTask needs a name that is unique in the cluster, since the Task's script and repository share it.
+func (s *suite) createTask(ctx context.Context, namespace, name string, sc scenario) error {
+	s.locked(func() { s.scenarios[name] = sc })
+	task := &v1alpha1.Task{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name},
+		Spec:       v1alpha1.TaskSpec{Prompt: newScript(name, steps).Prompt()},
+	}
+	if sc.verify {
+		task.Spec.Verify.Command = verifyCommand(checkDuration)
+	}
+	if sc.repository {
+		var files map[string]string
+		if sc.failsFirst {
+			files = s.require(name, "initial")
+		}
+		if err := s.forge.create(ctx, name, files); err != nil {
+			return err
+		}
+		task.Spec.Git = &v1alpha1.Git{URL: gitserver.HTTPURL(s.forge.url, name), Branch: branch}
+	}
+	return s.Client.Create(ctx, task)
+}
+
+// require returns the files of a requirement, and allows the Task a round for it.
+func (s *suite) require(task, id string) map[string]string {
+	s.locked(func() { s.exemptions.requirements[task]++ })
+	return requirement(id)
+}
+
+// sendFollowUps sends each Task its next follow-up if that is due, and returns how many were.
+// One that follows a success comes with a reviewer's commit.
+func (s *suite) sendFollowUps(ctx context.Context) (due int) {
+	for _, task := range s.tasks.now() {
+		var phases []v1alpha1.Phase
+		s.locked(func() { phases = s.scenarios[task.Name].followUps })
+		sent, succeeded := len(task.Spec.FollowUps), hasSucceeded(task)
+		if sent == len(phases) || task.DeletionTimestamp != nil {
+			continue
+		}
+		// A Task that is never seen running gets the follow-up when it has succeeded.
+		if running := task.Status.Phase == v1alpha1.PhaseRunning; !succeeded && (!running || phases[sent] != v1alpha1.PhaseRunning) {
+			continue
+		}
+		due++
+		name := fmt.Sprint("follow-up-", sent+1)
+		if succeeded && task.Spec.Git != nil {
+			s.logRetry(s.forge.commitAsSomeoneElse(ctx, task.Name, map[string]string{"review-" + name: "A reviewer's change.\n"}))
+		}
+		s.timeline.Printf("sending %s to %s, which is %s", name, task.Name, task.Status.Phase)
+		s.logRetry(patch(ctx, s.Client, task, func(task *v1alpha1.Task) { task.Spec.FollowUps = append(task.Spec.FollowUps, newFollowUp(name)) }))
+	}
+	return due
+}
+
+// repair does what a GitOps sync and the person on call would: it restores namespaces and
 // profiles, and answers Tasks that ask for a person.
-func (s *suite) tend(ctx context.Context) {
+func (s *suite) repair(ctx context.Context) {
 	for _, t := range teams {
 		namespace := s.namespaceOf(t)
 		if len(s.profiles.where(func(p *v1alpha1.AgentProfile) bool { return p.Namespace == namespace })) == 0 {
-			s.try(client.IgnoreAlreadyExists(s.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+			s.logRetry(client.IgnoreAlreadyExists(s.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 				Name: namespace, Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
 			}})))
-			s.try(client.IgnoreAlreadyExists(s.Client.Create(ctx, s.profile(t, namespace))))
+			secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: gitSecretName}, StringData: map[string]string{"token": gitToken}}
+			// The profile comes last, as it is what shows that the namespace is ready.
+			err := client.IgnoreAlreadyExists(s.Client.Create(ctx, secret))
+			if err == nil {
+				err = client.IgnoreAlreadyExists(s.Client.Create(ctx, s.profile(t, namespace)))
+			}
+			s.logRetry(err)
 		}
 	}
 	requests := map[v1alpha1.Phase]string{v1alpha1.PhaseFailed: v1alpha1.RetryAnnotation, v1alpha1.PhaseBlocked: v1alpha1.UnblockAnnotation}
@@ -115,13 +170,13 @@ func (s *suite) tend(ctx context.Context) {
 		annotation, token := requests[task.Status.Phase], strconv.Itoa(int(task.Status.RunCount))
 		if annotation != "" && task.Annotations[annotation] != token {
 			s.timeline.Printf("setting %s on %s: %s", annotation, task.Name, task.Status.Message)
-			s.try(patch(ctx, s.Client, task, func(task *v1alpha1.Task) { metav1.SetMetaDataAnnotation(&task.ObjectMeta, annotation, token) }))
+			s.logRetry(patch(ctx, s.Client, task, func(task *v1alpha1.Task) { metav1.SetMetaDataAnnotation(&task.ObjectMeta, annotation, token) }))
 		}
 	}
 }
 
-// try notes the error of a write that the next round repeats.
-func (s *suite) try(err error) {
+// logRetry notes the error of a write that the next round repeats.
+func (s *suite) logRetry(err error) {
 	if err != nil {
 		s.timeline.Print("will try again: ", err)
 	}
@@ -133,23 +188,23 @@ func patch[T client.Object](ctx context.Context, c client.Client, object T, edit
 	return c.Patch(ctx, edited, client.MergeFromWithOptions(object, opts...))
 }
 
-// recurOutages fails every request for a while, again and again. An outage begins with runs in
+// repeatOutages fails every request for a while, again and again. An outage begins with runs in
 // flight, and is drawn out to refuse enough requests to open a breaker.
-func (s *suite) recurOutages(ctx context.Context, seed uint64) {
+func (s *suite) repeatOutages(ctx context.Context, seed uint64) {
 	const enough = 4
 	random := rand.New(rand.NewPCG(seed, 1))
 	failures := []fakeprovider.Fault{fakeprovider.Overloaded, fakeprovider.Throttled, fakeprovider.InternalError, fakeprovider.Unavailable}
-	for calm := 15; ; calm = 35 + random.IntN(20) {
-		pause(ctx, time.Duration(calm)*time.Second)
+	for interval := 15; ; interval = 35 + random.IntN(20) {
+		sleep(ctx, time.Duration(interval)*time.Second)
 		failure, length := pick(random, failures), time.Duration(4+random.IntN(6))*time.Second
-		if _, err := s.awaitVictim(ctx, random); err != nil || ctx.Err() != nil {
+		if _, err := s.awaitVictim(ctx, fault{random: random}, during(working)); err != nil || ctx.Err() != nil {
 			return
 		}
 		began := time.Now()
 		s.fake.SetFaults(fakeprovider.Rule{Fault: failure})
 		s.timeline.Print("outage: ", failure)
-		pause(ctx, length)
-		_ = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, moment, true, func(context.Context) (bool, error) { // Too few runs may be left.
+		sleep(ctx, length)
+		_ = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, shortTimeout, true, func(context.Context) (bool, error) { // Too few runs may be left.
 			return len(s.fake.Requests(fakeprovider.Filter{Since: began}).Faulted()) >= enough, nil
 		})
 		s.fake.SetFaults()

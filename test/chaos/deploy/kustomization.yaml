@@ -1,4 +1,4 @@
-# The default installation, with a standby manager. Both managers reach the API server through the suite's tripwire.
+# The default installation, with a standby manager. Both managers reach the API server through the suite's proxy.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
@@ -17,9 +17,9 @@ patches:
           containers:
           - name: manager
             env:
-            - {name: KUBECONFIG, value: /tripwire/kubeconfig}
+            - {name: KUBECONFIG, value: /api-proxy/kubeconfig}
             volumeMounts:
-            - {name: tripwire, mountPath: /tripwire, readOnly: true}
+            - {name: api-proxy, mountPath: /api-proxy, readOnly: true}
           volumes:
-          - name: tripwire
-            configMap: {name: tripwire}
+          - name: api-proxy
+            configMap: {name: api-proxy}

@@ -13,7 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-func TestTripwireHoldsAManagerJustAfterTheWantedWrite(t *testing.T) {
+func TestAPIProxyHoldsAManagerJustAfterTheWantedWrite(t *testing.T) {
 	const (
 		status = "/apis/trysail.dev/v1alpha1/namespaces/team/tasks/work/status"
 		claims = "/api/v1/namespaces/team/persistentvolumeclaims"
@@ -27,11 +27,11 @@ func TestTripwireHoldsAManagerJustAfterTheWantedWrite(t *testing.T) {
 		arrived = append(arrived, r.URL.Path)
 	}))
 	defer api.Close()
-	wire, err := newTripwire(&rest.Config{Host: api.URL}, log.New(io.Discard, "", 0))
+	proxy, err := newAPIProxy(&rest.Config{Host: api.URL}, log.New(io.Discard, "", 0))
 	if err != nil {
 		t.Fatal(err)
 	}
-	front := httptest.NewServer(wire)
+	front := httptest.NewServer(proxy)
 	defer front.Close()
 	answered := func(method, path string) bool {
 		request, _ := http.NewRequest(method, front.URL+path, nil) // Both are constants.
@@ -39,19 +39,19 @@ func TestTripwireHoldsAManagerJustAfterTheWantedWrite(t *testing.T) {
 		return err == nil && response.Body.Close() == nil
 	}
 
-	armed := &trap{want: "POST persistentvolumeclaims", anyFrom: time.Now().Add(time.Hour), sprung: make(chan struct{}), released: make(chan struct{})}
-	wire.arm(armed)
+	armed := &breakpoint{want: "POST persistentvolumeclaims", anyFrom: time.Now().Add(time.Hour), hit: make(chan struct{}), released: make(chan struct{})}
+	proxy.arm(armed)
 	if !answered(http.MethodPatch, status) {
 		t.Error("a write of another kind was held")
 	}
 	claimAnswered := make(chan bool)
 	go func() { claimAnswered <- answered(http.MethodPost, claims) }()
-	<-armed.sprung
+	<-armed.hit
 	close(armed.released)
 	if <-claimAnswered || answered(http.MethodPost, pods) {
-		t.Error("the manager got a response after the trap had sprung")
+		t.Error("the manager got a response after the breakpoint was hit")
 	}
-	wire.arm(nil)
+	proxy.arm(nil)
 	if !answered(http.MethodPatch, status) {
 		t.Error("the next manager was held")
 	}

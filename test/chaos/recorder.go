@@ -67,23 +67,23 @@ func (s snapshot[T]) sorted() []T {
 	return slices.SortedFunc(maps.Values(s), func(a, b T) int { return cmp.Compare(a.GetName(), b.GetName()) })
 }
 
-// journal records a kind's history. It is no informer, because that replays a list one object at a time,
+// recorder records a kind's history. It is no informer, because that replays a list one object at a time,
 // through states that never were, and stays away for long after the API server restarts.
-type journal[T client.Object] struct {
+type recorder[T client.Object] struct {
 	mu      sync.Mutex
 	changes history[T]
 	state   snapshot[T]
 }
 
-func follow[T client.Object](ctx context.Context, c client.WithWatch, empty client.ObjectList) *journal[T] {
-	j := &journal[T]{state: snapshot[T]{}}
+func startRecorder[T client.Object](ctx context.Context, c client.WithWatch, empty client.ObjectList) *recorder[T] {
+	j := &recorder[T]{state: snapshot[T]{}}
 	go wait.UntilWithContext(ctx, func(ctx context.Context) {
 		_ = j.listAndWatch(ctx, c, empty.DeepCopyObject().(client.ObjectList)) // The API server is away; try again.
 	}, 300*time.Millisecond)
 	return j
 }
 
-func (j *journal[T]) listAndWatch(ctx context.Context, c client.WithWatch, list client.ObjectList) error {
+func (j *recorder[T]) listAndWatch(ctx context.Context, c client.WithWatch, list client.ObjectList) error {
 	if err := c.List(ctx, list); err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func (j *journal[T]) listAndWatch(ctx context.Context, c client.WithWatch, list 
 	return nil
 }
 
-func (j *journal[T]) record(written []T, deleted []types.UID) {
+func (j *recorder[T]) record(written []T, deleted []types.UID) {
 	for _, object := range written {
 		object.SetManagedFields(nil)
 	}
@@ -133,23 +133,23 @@ func (j *journal[T]) record(written []T, deleted []types.UID) {
 }
 
 // now returns the objects that exist, by name. The caller must not change them.
-func (j *journal[T]) now() []T { return j.where(func(T) bool { return true }) }
+func (j *recorder[T]) now() []T { return j.where(func(T) bool { return true }) }
 
-func (j *journal[T]) where(keep func(T) bool) []T {
+func (j *recorder[T]) where(keep func(T) bool) []T {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return slices.DeleteFunc(j.state.sorted(), func(object T) bool { return !keep(object) })
 }
 
 // get returns nil for an object that is gone.
-func (j *journal[T]) get(uid types.UID) T {
+func (j *recorder[T]) get(uid types.UID) T {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.state[uid]
 }
 
-// history is empty for a journal that was never started.
-func (j *journal[T]) history() history[T] {
+// history is empty for a recorder that was never started.
+func (j *recorder[T]) history() history[T] {
 	if j == nil {
 		return nil
 	}

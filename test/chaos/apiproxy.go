@@ -20,24 +20,24 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
-// tripwire is a proxy between the managers and the API server. Once armed, it lets one write through, withholds
+// apiProxy is a proxy between the managers and the API server. Once armed, it lets one write through, withholds
 // the response and lets that manager write no more, so that a kill lands between two writes however slow it is.
-type tripwire struct {
-	proxy  *httputil.ReverseProxy
-	writes *log.Logger
+type apiProxy struct {
+	forward *httputil.ReverseProxy
+	writes  *log.Logger
 
-	mu   sync.Mutex
-	trap *trap
+	mu         sync.Mutex
+	breakpoint *breakpoint
 }
 
-type trap struct {
-	// want is the kind of write to spring on. From anyFrom, any kind will do.
+type breakpoint struct {
+	// want is the kind of write to stop at. From anyFrom, any kind will do.
 	want    string
 	anyFrom time.Time
 
-	// caught is set before sprung is closed.
-	caught           write
-	sprung, released chan struct{}
+	// caught is set before hit is closed.
+	caught        write
+	hit, released chan struct{}
 }
 
 // write is a request that changes an object, other than a Lease or an event.
@@ -59,28 +59,28 @@ func asWrite(r *http.Request) (write, bool) {
 	return write{kind: r.Method + " " + match[1] + match[2], path: r.URL.Path, from: from}, true
 }
 
-// newTripwire adds no credential: the managers keep their own service account.
-func newTripwire(config *rest.Config, writes *log.Logger) (*tripwire, error) {
+// newAPIProxy adds no credential: the managers keep their own service account.
+func newAPIProxy(config *rest.Config, writes *log.Logger) (*apiProxy, error) {
 	server, urlErr := url.Parse(config.Host)
 	transport, transportErr := rest.TransportFor(rest.AnonymousClientConfig(config))
-	t := &tripwire{writes: writes}
-	t.proxy = &httputil.ReverseProxy{
+	p := &apiProxy{writes: writes}
+	p.forward = &httputil.ReverseProxy{
 		Rewrite:        func(r *httputil.ProxyRequest) { r.SetURL(server) },
 		Transport:      transport,
 		FlushInterval:  -1,
-		ModifyResponse: t.observe,
+		ModifyResponse: p.observe,
 		// An API server that is down gives no response at all.
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
 		ErrorLog:     log.New(io.Discard, "", 0),
 	}
-	return t, errors.Join(urlErr, transportErr)
+	return p, errors.Join(urlErr, transportErr)
 }
 
 // serve returns the kubeconfig that leads a pod here.
-func (t *tripwire) serve(listener net.Listener) ([]byte, error) {
-	server := &httptest.Server{Listener: listener, EnableHTTP2: true, Config: &http.Server{Handler: t, ErrorLog: t.proxy.ErrorLog}}
+func (p *apiProxy) serve(listener net.Listener) ([]byte, error) {
+	server := &httptest.Server{Listener: listener, EnableHTTP2: true, Config: &http.Server{Handler: p, ErrorLog: p.forward.ErrorLog}}
 	server.StartTLS()
-	const name = "tripwire"
+	const name = "api-proxy"
 	return clientcmd.Write(clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{name: {
 			Server:                   server.URL,
@@ -93,71 +93,71 @@ func (t *tripwire) serve(listener net.Listener) ([]byte, error) {
 	})
 }
 
-func (t *tripwire) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (p *apiProxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if next, isWrite := asWrite(r); isWrite {
-		if holding := t.holding(next.from); holding != nil {
+		if holding := p.holding(next.from); holding != nil {
 			<-holding.released
 			panic(http.ErrAbortHandler)
 		}
 	}
-	t.proxy.ServeHTTP(w, r)
+	p.forward.ServeHTTP(w, r)
 }
 
-func (t *tripwire) holding(from string) *trap {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.trap == nil || t.trap.caught.from != from {
+func (p *apiProxy) holding(from string) *breakpoint {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.breakpoint == nil || p.breakpoint.caught.from != from {
 		return nil
 	}
-	return t.trap
+	return p.breakpoint
 }
 
-func (t *tripwire) observe(response *http.Response) error {
+func (p *apiProxy) observe(response *http.Response) error {
 	done, isWrite := asWrite(response.Request)
 	if !isWrite {
 		return nil
 	}
-	t.writes.Println(done.from, response.Request.Method, done.path, response.StatusCode)
+	p.writes.Println(done.from, response.Request.Method, done.path, response.StatusCode)
 	if response.StatusCode >= http.StatusMultipleChoices {
 		return nil
 	}
-	if sprung := t.spring(done); sprung != nil {
-		<-sprung.released
+	if stopped := p.match(done); stopped != nil {
+		<-stopped.released
 		return errors.New("the response is withheld")
 	}
 	return nil
 }
 
-func (t *tripwire) spring(on write) *trap {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	armed := t.trap
+func (p *apiProxy) match(on write) *breakpoint {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	armed := p.breakpoint
 	if armed == nil || armed.caught != (write{}) || (on.kind != armed.want && time.Now().Before(armed.anyFrom)) {
 		return nil
 	}
 	armed.caught = on
-	close(armed.sprung)
+	close(armed.hit)
 	return armed
 }
 
 // catch waits for a write of the wanted kind, or after a while of any, and holds its manager until act returns.
-func (t *tripwire) catch(ctx context.Context, want string, while time.Duration, act func(write) error) error {
-	armed := &trap{want: want, anyFrom: time.Now().Add(while), sprung: make(chan struct{}), released: make(chan struct{})}
-	t.arm(armed)
+func (p *apiProxy) catch(ctx context.Context, want string, while time.Duration, act func(write) error) error {
+	armed := &breakpoint{want: want, anyFrom: time.Now().Add(while), hit: make(chan struct{}), released: make(chan struct{})}
+	p.arm(armed)
 	defer close(armed.released)
-	defer t.arm(nil)
+	defer p.arm(nil)
 	select {
-	case <-armed.sprung:
+	case <-armed.hit:
 		return act(armed.caught)
-	case <-time.After(patience):
+	case <-time.After(waitTimeout):
 		return errors.New("no manager writes")
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-func (t *tripwire) arm(next *trap) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.trap = next
+func (p *apiProxy) arm(next *breakpoint) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.breakpoint = next
 }
