@@ -70,6 +70,18 @@ func TestOneRunHoldsTheVolume(t *testing.T) {
 	p.Expect(p.read(inCheckout("runs"))).To(Equal("started\n"))
 }
 
+func TestAnEmptiedVolumeIsNotTakenForTheWork(t *testing.T) {
+	p := newPod(t)
+	p.spec.Command, p.spec.HoldsWork = bash("true"), true
+	for _, step := range []string{handoff.CheckoutCommand, "Work", "Check", "Publish"} {
+		p.expect(step, handoff.VolumeEmpty)
+	}
+	p.spec.HoldsWork = false
+	p.expect("Work", handoff.Succeeded)
+	p.spec.HoldsWork = true
+	p.expect("Work", handoff.Succeeded)
+}
+
 func TestInstallCopiesTheRunner(t *testing.T) {
 	p := newPod(t)
 	p.Expect(os.MkdirAll(filepath.Dir(p.path(handoff.RunnerPath)), 0o755)).To(Succeed())

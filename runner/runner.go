@@ -94,6 +94,10 @@ func perform(ctx context.Context, step step) (outcome handoff.Outcome) {
 		return ended(step.failed, err)
 	}
 	defer func() { _ = os.RemoveAll(p.temp) }()
+	// A new clone would pass for the work. This comes before the lock, whose file would hide the loss from the next run.
+	if p.spec.HoldsWork && p.volume.isEmpty() {
+		return handoff.Outcome{End: handoff.VolumeEmpty, Message: "the volume has lost its content, so what was not pushed is done again"}
+	}
 	unlock, err := p.volume.lock(ctx)
 	if err != nil {
 		return interrupted(ctx, lockFailure(step.failed, err))

@@ -44,6 +44,12 @@ func (v volume) hasCheckout() bool {
 	return !os.IsNotExist(err)
 }
 
+// isEmpty reports whether there is no sign of any run.
+func (v volume) isEmpty() bool {
+	_, err := os.Lstat(v.state(""))
+	return os.IsNotExist(err) && !v.hasCheckout()
+}
+
 func (v volume) lock(ctx context.Context) (unlock func(), err error) {
 	if err := os.MkdirAll(v.state(""), 0o770); err != nil {
 		return nil, err

@@ -179,6 +179,9 @@ type FollowUpStatus struct {
 	Name string `json:"name"`
 	// State is Queued until the model has it, Sent while the model works on it, and then Answered.
 	State FollowUpState `json:"state"`
+	// Pushed is true once its work is on the branch. Until then it is sent again if the volume is lost.
+	// +optional
+	Pushed bool `json:"pushed,omitempty"`
 }
 
 // Blocker records that a Task needed a person.

@@ -34,7 +34,7 @@ const otherModels = "other"
 
 var ends = []End{
 	Succeeded, ProviderError, InvalidRequest, Terminated, BudgetReached, DeadlineExceeded, MaxTurnsReached,
-	Stalled, Crashed, NoResult, CheckoutFailed, SetupFailed, PushFailed, VolumeLocked,
+	Stalled, Crashed, NoResult, CheckoutFailed, SetupFailed, PushFailed, VolumeLocked, VolumeEmpty,
 	InvalidSettings, CheckFailed, SentBack, CheckError, BranchMoved,
 }
 

@@ -50,6 +50,8 @@ const (
 
 	// VolumeLocked means that another run still holds the volume.
 	VolumeLocked End = "VolumeLocked"
+	// VolumeEmpty means that nothing is left of what earlier runs put on the volume.
+	VolumeEmpty End = "VolumeEmpty"
 )
 
 // Outcome is the runner's account of a run. A model with a shell can forge it.

@@ -40,6 +40,8 @@ type Spec struct {
 	RunID string `json:"runID"`
 	// Ephemeral says that the work is lost when the pod ends.
 	Ephemeral bool `json:"ephemeral,omitempty"`
+	// HoldsWork says that an earlier run has worked on the volume.
+	HoldsWork bool `json:"holdsWork,omitempty"`
 
 	// Command replaces claude. Without Claude, it is another program.
 	Command []string `json:"command,omitempty"`

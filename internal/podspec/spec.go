@@ -33,6 +33,7 @@ func (in *Input) runnerSpec() (*handoff.Spec, error) {
 		Task:      in.Task.Namespace + "/" + in.Task.Name,
 		RunID:     fmt.Sprintf("%s/%d", in.Task.UID, in.Run.Number),
 		Ephemeral: in.Task.Status.Volume == nil,
+		HoldsWork: in.Task.Status.Volume != nil && in.Task.Status.Volume.HoldsWork,
 		Git:       in.git(),
 		Verify:    in.verify(),
 		Proxy:     profile.Network.Proxy,

@@ -120,14 +120,30 @@ func resume(task *v1alpha1.Task, falseStarts int32, now time.Time) {
 		newSession(task)
 		return
 	case v1alpha1.ReasonVolumeLost:
-		status.Volume, status.Result = nil, nil
-		newSession(task)
+		status.Volume = nil
+		startOver(task)
+	case string(handoff.VolumeEmpty):
+		if status.Volume != nil {
+			status.Volume.HoldsWork = false
+		}
+		startOver(task)
 	case v1alpha1.ReasonStorageClassNotFound:
 		status.Volume = nil // it was never bound, and the next claim may name another class
 	}
 	if verdict.Turns == 0 {
 		status.FalseStarts = falseStarts + 1
 		wait(task, nth(falseStartWaits, status.FalseStarts), now)
+	}
+}
+
+// startOver follows the loss of what was on the volume. The follow-ups whose work went with it are sent again.
+func startOver(task *v1alpha1.Task) {
+	task.Status.Result = nil
+	newSession(task)
+	for i := range task.Status.FollowUps {
+		if followUp := &task.Status.FollowUps[i]; !followUp.Pushed {
+			followUp.State = v1alpha1.FollowUpQueued
+		}
 	}
 }
 

@@ -163,6 +163,9 @@ func (publish) record(task *v1alpha1.Task, outcome *handoff.Outcome) {
 		// An earlier release's run has no branch of its own, but then the spec's could not change.
 		status.Result.Branch = cmp.Or(run.Branch, task.Spec.Branch())
 		status.Result.Commit, status.PushedCommit = outcome.Commit, outcome.Commit
+		for i := range status.FollowUps {
+			status.FollowUps[i].Pushed = true
+		}
 	case run.Verdict.Reason == v1alpha1.ReasonBranchMoved:
 		status.Result.Unchecked = true
 	}

@@ -105,6 +105,33 @@ func TestSteps(t *testing.T) {
 	}
 }
 
+func TestWorkThatWasLostWithTheVolumeIsAskedForAgain(t *testing.T) {
+	for name, lose := range map[string]func(*story){
+		"emptied": func(s *story) { s.play(handoff.Outcome{End: handoff.VolumeEmpty}) },
+		"deleted": func(s *story) {
+			policy.Grant(s.task, s.in.Profile, v1alpha1.Run{}, s.in.Now)
+			s.task.Status.LiveRun().Stop = &v1alpha1.Stop{Reason: v1alpha1.ReasonVolumeLost}
+			policy.EndRun(s.task, nil, v1alpha1.Verdict{}, pricing.Default(), s.in)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newStory(t)
+			s.reply("pushed")
+			s.reply("lost")
+			status := s.play(passed, pushed, passed, pushed, passed)
+			session := status.SessionID
+			lose(s)
+			s.Expect(status.FollowUps).To(Equal([]v1alpha1.FollowUpStatus{
+				{Name: "pushed", State: v1alpha1.FollowUpAnswered, Pushed: true}, {Name: "lost", State: v1alpha1.FollowUpQueued},
+			}))
+			s.Expect(status.Volume).To(Or(BeNil(), HaveField("HoldsWork", false)))
+			s.Expect(status.SessionID).NotTo(Equal(session))
+			s.Expect(status.PushFailures).To(BeZero())
+			s.Expect(policy.NextStep(s.task)).To(Equal(v1alpha1.StepWork))
+		})
+	}
+}
+
 func TestABranchThatKeepsMovingFailsTheTaskAndKeepsTheWork(t *testing.T) {
 	s := newStory(t)
 	s.in.Profile.Spec.Policy.PushAttempts = 2

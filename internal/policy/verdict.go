@@ -94,7 +94,7 @@ func verdictOf(run *v1alpha1.Run, outcome *handoff.Outcome, report *v1alpha1.Rep
 
 	verdict := v1alpha1.Verdict{Result: v1alpha1.RunFailed, Reason: string(outcome.End), Message: outcome.Message}
 	switch outcome.End {
-	case handoff.BudgetReached, handoff.DeadlineExceeded, handoff.MaxTurnsReached, handoff.VolumeLocked:
+	case handoff.BudgetReached, handoff.DeadlineExceeded, handoff.MaxTurnsReached, handoff.VolumeLocked, handoff.VolumeEmpty:
 		verdict.Result = v1alpha1.RunInterrupted // a gate says whether the limit still applies
 	case handoff.Stalled, handoff.NoResult, handoff.CheckoutFailed, handoff.SetupFailed, handoff.PushFailed,
 		handoff.InvalidSettings, handoff.CheckError, handoff.BranchMoved:

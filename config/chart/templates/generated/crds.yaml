@@ -3385,6 +3385,10 @@ spec:
                     name:
                       description: Name is its name in the spec.
                       type: string
+                    pushed:
+                      description: Pushed is true once its work is on the branch.
+                        Until then it is sent again if the volume is lost.
+                      type: boolean
                     state:
                       description: State is Queued until the model has it, Sent while
                         the model works on it, and then Answered.
