@@ -72,9 +72,7 @@ var _ = Describe("The agent", func() {
 		profile.Spec.Storage.Ephemeral = true
 		app := t.privateRepository(profile)
 		t.createDirect(profile)
-		task := t.Task("work", t.gated(1))
-		task.Spec.Git = &v1alpha1.Git{URL: app.url, Branch: "work"}
-		t.create(task)
+		t.create(app.assign(t.Task("work", t.gated(1))))
 
 		pod := t.pod(t.awaitLiveCost(1).Status.Runs[0])
 

@@ -17,16 +17,23 @@ import (
 
 type repository struct{ name, url string }
 
-// privateRepository creates a repository that needs a token over HTTPS, and gives the profile that token.
 func (t *tenant) privateRepository(profile *v1alpha1.AgentProfile) repository {
 	GinkgoHelper()
-	name := t.Namespace + "/app"
-	Expect(env.Git.Create(ctx, gitserver.Repository{Name: name, Private: true, Username: "ci", Password: t.Credential(stage.GitToken)})).To(Succeed())
-	server := "https://" + fakeprovider.ClusterIP
-	profile.Spec.Git.Credentials = []v1alpha1.GitCredential{{
-		URLPrefix: server + gitserver.PathPrefix + t.Namespace + "/", Username: "ci", Token: stage.CredentialRef(stage.GitToken),
-	}}
-	return repository{name, gitserver.HTTPURL(server, name)}
+	name, url, err := t.PrivateRepository(ctx, profile)
+	Expect(err).NotTo(HaveOccurred())
+	return repository{name, url}
+}
+
+// assign has a Task work on the repository, and push to a branch of the Task's name.
+func (r repository) assign(task *v1alpha1.Task) *v1alpha1.Task {
+	task.Spec.Git = &v1alpha1.Git{URL: r.url, Branch: task.Name}
+	return task
+}
+
+// push plays someone else, who adds a file that holds its own name.
+func (r repository) push(branch, file string) (commit string) {
+	GinkgoHelper()
+	return must(env.Git.Commit(ctx, r.name, gitserver.Commit{Branch: branch, Message: "Add " + file, Files: map[string]string{file: file + "\n"}}))
 }
 
 func (r repository) file(branch, path string) string {
@@ -37,9 +44,9 @@ func (r repository) file(branch, path string) string {
 func (r repository) expectPushed(task *v1alpha1.Task) {
 	GinkgoHelper()
 	branch := task.Spec.Git.Branch
-	Expect(task.Status.Result).To(Equal(&v1alpha1.Result{
-		Answer: fakeprovider.DefaultAnswer, Branch: branch, Commit: must(env.Git.Head(ctx, r.name, branch)),
-	}))
+	head := must(env.Git.Head(ctx, r.name, branch))
+	Expect(task.Status.Result).To(And(HaveField("Answer", fakeprovider.DefaultAnswer),
+		HaveField("Branch", branch), HaveField("Commit", head), HaveField("CheckedCommit", head)))
 }
 
 var _ = Describe("Work on a private repository", func() {
@@ -102,14 +109,12 @@ var _ = Describe("Work on a private repository", func() {
 		app := t.privateRepository(profile)
 		Expect(env.Git.FailPushes(ctx, app.name, true)).To(Succeed())
 		t.createDirect(profile)
-		task := t.Task("work", twoStepsScript)
-		task.Spec.Git = &v1alpha1.Git{URL: app.url, Branch: "work"}
-		t.create(task)
+		t.create(app.assign(t.Task("work", twoStepsScript)))
 		Eventually(t.statuses).WithArguments("work").Should(ContainElement(HaveField("Reason", v1alpha1.ReasonPushFailed)))
 
 		Expect(env.Git.FailPushes(ctx, app.name, false)).To(Succeed())
 
-		task = t.finish("work", 2)
+		task := t.finish("work", 2)
 		app.expectPushed(task)
 		Expect(app.file("work", fakeprovider.StepsFile)).To(Equal(twoStepsScript.StepsFileContent()))
 		Expect(t.requests("work")).To(HaveLen(3))

@@ -39,11 +39,9 @@ var _ = Describe("A Task", func() {
 		app := t.privateRepository(profile)
 		t.fail(failOnce(fakeprovider.Overloaded))
 		t.createDirect(profile)
-		task := t.Task("work", twoStepsScript)
-		task.Spec.Git = &v1alpha1.Git{URL: app.url, Branch: "work"}
-		t.create(task)
+		t.create(app.assign(t.Task("work", twoStepsScript)))
 
-		task = t.awaitSuccess("work")
+		task := t.awaitSuccess("work")
 
 		Expect(runs(task)).To(endIn(v1alpha1.RunProviderFailure, v1alpha1.RunSucceeded))
 		Expect(t.steps("work")).To(Equal([]int{1, 1, 2, 3}))

@@ -48,6 +48,16 @@ func endIn(results ...v1alpha1.RunResult) types.GomegaMatcher {
 	}, Equal(results))
 }
 
+// takeSteps matches runs of exactly these steps, in order.
+func takeSteps(steps ...v1alpha1.Step) types.GomegaMatcher {
+	return WithTransform(func(runs []v1alpha1.Run) (got []v1alpha1.Step) {
+		for _, run := range runs {
+			got = append(got, run.Step)
+		}
+		return got
+	}, Equal(steps))
+}
+
 // haveSpentNoAttempt matches a Task whose failure counts are both zero.
 func haveSpentNoAttempt() types.GomegaMatcher {
 	return And(HaveField("Status.ProviderFailures", BeZero()), HaveField("Status.OtherFailures", BeZero()))

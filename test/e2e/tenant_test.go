@@ -129,6 +129,9 @@ func (t *tenant) await(name string, phase v1alpha1.Phase, reason string) *v1alph
 	Eventually(func() error {
 		task = t.task(name)
 		status := &task.Status
+		if status.ObservedGeneration != task.Generation {
+			return fmt.Errorf("the manager has not seen generation %d of Task %s", task.Generation, name)
+		}
 		if status.Phase == phase && status.Reason == reason {
 			return nil
 		}

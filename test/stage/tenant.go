@@ -10,7 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/test/fakeprovider"
+	"trysail.dev/trysail/test/gitserver"
 )
 
 // The keys of a tenant's CredentialsSecret. Each holds a made-up credential.
@@ -97,6 +99,16 @@ func (t *Tenant) Create(ctx context.Context, objects ...client.Object) error {
 		}
 	}
 	return nil
+}
+
+// PrivateRepository creates a repository that needs a token over HTTPS, and gives the profile that token.
+func (t *Tenant) PrivateRepository(ctx context.Context, profile *v1alpha1.AgentProfile) (name, url string, err error) {
+	name, server := t.Namespace+"/app", "https://"+fakeprovider.ClusterIP
+	profile.Spec.Git.Credentials = []v1alpha1.GitCredential{{
+		URLPrefix: server + gitserver.PathPrefix + t.Namespace + "/", Username: "ci", Token: CredentialRef(GitToken),
+	}}
+	err = t.stage.Git.Create(ctx, gitserver.Repository{Name: name, Private: true, Username: "ci", Password: t.Credential(GitToken)})
+	return name, gitserver.HTTPURL(server, name), err
 }
 
 // ScriptID is the ID of the script of the tenant's Task of this name.
