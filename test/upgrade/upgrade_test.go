@@ -152,6 +152,14 @@ func describeUpgrade(installer string, install func(version), release version) {
 			}
 		})
 
+		It("checks the work that the release finished but did not push", func() {
+			for _, name := range []string{"running", "push-failed"} {
+				status := t.get("Task", name).Get("status")
+				Expect(status.Get("runs.#.step").String()).To(HaveSuffix(`"Check","Publish"]`), name)
+				Expect(status.Get("result.checkedCommit").Str).To(Equal(status.Get("result.commit").Str), name)
+			}
+		})
+
 		It("holds a key to what it had spent", func() {
 			spendThrough(t.gatewayURL(), 1)
 			t.await("VirtualKey", "ci", "status.spend.total.usd", priceOf(3))
@@ -173,6 +181,22 @@ func describeUpgrade(installer string, install func(version), release version) {
 				Expect(after.pods).To(HaveKeyWithValue(task.name, before.pods[task.name]))
 				Expect(before.requests).To(ContainElements(task.requests()))
 			}
+		})
+
+		It("takes a follow-up to a Task that the release pushed, in its old session", func() {
+			task := t.tasks(finished)[0]
+			old := task.status()
+			more := fakeprovider.Script{ID: "more", Steps: 1, Command: "echo more >> " + fakeprovider.StepsFile}
+
+			task.patch(`{"spec": {"followUps": [{"name": "more", "prompt": "` + more.Prompt() + `"}]}}`)
+
+			t.await("Task", task.name, "status.followUps.0.state", "Answered")
+			task.awaitState("Succeeded", "Succeeded")
+			Expect(task.requests().Steps()).To(HaveKeyWithValue(t.ScriptID(task.name), []int{1, 2, 3, 3, 4}))
+			Expect(task.requests()).To(HaveEach(HaveField("Session", old.Get("sessionID").Str)))
+			Expect(env.Git.File(ctx, task.repository(), branch, fakeprovider.StepsFile)).To(Equal(task.script().StepsFileContent() + "more\n"))
+			Expect(env.Git.Log(ctx, task.repository(), branch)).To(HaveExactElements(
+				HaveField("Hash", task.status().Get("result.commit").Str), HaveField("Hash", old.Get("result.commit").Str), HaveField("Subject", "Add a README")))
 		})
 	})
 }
