@@ -131,6 +131,34 @@ func TestAFollowUpBuildsOnWhatWasPushedMeanwhile(t *testing.T) {
 	p.Expect(p.pushed("new")).To(Equal("twoMORE\n"))
 }
 
+func TestAFollowUpBuildsOnWhatTheFirstReleasePushed(t *testing.T) {
+	for name, meanwhile := range map[string]func(*gitPod){
+		"as it was left":     func(*gitPod) {},
+		"with a later push":  func(p *gitPod) { p.commit(gitserver.Commit{Branch: branch, Files: files{"theirs": "1"}}) },
+		"on a merged branch": func(p *gitPod) { p.Expect(p.server.DeleteBranch(t.Context(), app, branch)).To(Succeed()) },
+		"and never recorded": func(p *gitPod) { p.spec.Git.Pushed = "" },
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newGitPod(t)
+			p.expect(handoff.CheckoutCommand, handoff.Succeeded)
+			pushed := p.shell(`git update-ref -d refs/trysail/base; echo 1 >new
+				export GIT_INDEX_FILE=~/index; git add -A; git commit-tree -p HEAD -m Earlier $(git write-tree)`)
+			p.write(notePath("commit"), pushed)
+			p.spec.Git.Commit = pushed
+			p.spec.Git.Pushed = p.expect("Publish", handoff.Succeeded).Commit
+			meanwhile(p)
+			p.fetch()
+			p.spec.FollowUps = []handoff.FollowUp{{Name: "review", Prompt: "More"}}
+
+			p.model("echo 2 >>new")
+
+			p.expect("Publish", handoff.Succeeded)
+			p.Expect(p.pushed("new")).To(Equal("1\n2\n"))
+			p.Expect(p.shell("git rev-list " + p.head(branch))).To(ContainSubstring(pushed))
+		})
+	}
+}
+
 func TestACheckoutWithoutItsBaseIsChecked(t *testing.T) {
 	for name, ref := range map[string]func(*gitPod) string{
 		"default branch": func(*gitPod) string { return "" },

@@ -72,7 +72,7 @@ func (p *pod) inspect(ctx context.Context, message string) (work *fixedWork, fin
 // mergeForFollowUp merges what was fetched. It returns what the model must know if that is left to it.
 func (p *pod) mergeForFollowUp(ctx context.Context) string {
 	checkout, err := p.modelsGit().OpenAsModel(ctx, p.volume.checkout())
-	if err != nil || !checkout.Lacks(ctx, "HEAD") {
+	if err != nil || checkout.AdoptPushed(ctx, p.volume.read(commitNote)) != nil || !checkout.Lacks(ctx, "HEAD") {
 		return "" // The check after the turn reports damage.
 	}
 	_, findings, _ := p.inspect(ctx, p.commitMessage(p.volume.readReport())) // It tries again, too.

@@ -11,6 +11,19 @@ func (c *Checkout) Lacks(ctx context.Context, revision string) bool {
 	return c.resolve(ctx, FetchedRef) != "" && !c.isAncestor(ctx, FetchedRef, revision)
 }
 
+// AdoptPushed moves HEAD to a commit that was made on top of it and pushed, as the first release did
+// without telling the checkout. The files stay as they are.
+func (c *Checkout) AdoptPushed(ctx context.Context, commit string) error {
+	if commit == "" {
+		return nil
+	}
+	wasPushed := commit == c.client.Spec.Pushed || c.isAncestor(ctx, commit, FetchedRef)
+	if !wasPushed || c.resolve(ctx, commit+"^") != c.resolve(ctx, "HEAD") {
+		return nil
+	}
+	return c.run(ctx, "reset", "--quiet", "--mixed", commit, "--")
+}
+
 // MergeFetched advances to the snapshot and merges those commits. If the model has to finish that, it returns a finding.
 func (c *Checkout) MergeFetched(ctx context.Context, s *Snapshot) (findings []string, err error) {
 	if err := c.Advance(ctx, s); err != nil {
