@@ -38,9 +38,6 @@ const (
 // SpendFinalizer keeps a run's pod until its cost is in the profile's spend, so that deleting a Task refunds nothing.
 const SpendFinalizer = "trysail.dev/spend"
 
-// AgentProblemAnnotation on an agent's Lease says why it cannot read transcripts.
-const AgentProblemAnnotation = "trysail.dev/problem"
-
 // Field managers. Each status field is applied by exactly one.
 const (
 	ManagerFieldOwner = "trysail-manager"
