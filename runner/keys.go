@@ -11,34 +11,21 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"trysail.dev/trysail/internal/route/routeenv"
 	"trysail.dev/trysail/runner/environ"
 )
 
-const (
-	apiKeyVariable       = "ANTHROPIC_API_KEY"
-	subscriptionVariable = "CLAUDE_CODE_OAUTH_TOKEN"
-	headersVariable      = "ANTHROPIC_CUSTOM_HEADERS"
-	// headerPrefix starts the variables from which the kubelet builds headersVariable.
-	headerPrefix = "PROVIDER_HEADER_"
-
-	// keyDescriptor is out of the way of those that a launcher's script may use.
-	keyDescriptor = 63
-)
+// keyDescriptor is out of the way of those that a launcher's script may use.
+const keyDescriptor = 63
 
 // pipedKeys are those that Claude Code can read from a file descriptor, in the order in which it prefers them.
 var pipedKeys = []struct{ variable, descriptorVariable string }{
-	{apiKeyVariable, "CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR"},
-	{subscriptionVariable, "CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR"},
-}
-
-// environmentKeys are those that Claude Code reads only from its environment.
-var environmentKeys = []string{
-	"ANTHROPIC_AUTH_TOKEN", headersVariable, "AWS_BEARER_TOKEN_BEDROCK",
-	"ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN", "ANTHROPIC_AWS_API_KEY",
+	{routeenv.APIKey, "CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR"},
+	{routeenv.OAuthToken, "CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR"},
 }
 
 func isKey(name string) bool {
-	return name == apiKeyVariable || name == subscriptionVariable || slices.Contains(environmentKeys, name) || strings.HasPrefix(name, headerPrefix)
+	return slices.Contains(routeenv.Common.Keys, name) || strings.HasPrefix(name, routeenv.HeaderPrefix)
 }
 
 // withoutKeys returns env without the provider's keys.
@@ -65,8 +52,9 @@ func (p *pod) takeKeys() error {
 func (p *pod) handOverKeys() (env environ.Env, piped string, err error) {
 	env = environ.Env{}
 	var hidden []string
-	for _, name := range environmentKeys {
-		if value := p.keys[name]; value != "" {
+	for _, name := range routeenv.Common.Keys {
+		// Claude Code reads the others only from its environment.
+		if value := p.keys[name]; value != "" && name != routeenv.APIKey && name != routeenv.OAuthToken {
 			env[name], hidden = value, append(hidden, name)
 		}
 	}
@@ -112,7 +100,7 @@ func (p *pod) findCredentials() environ.Env {
 	}
 	for name, value := range p.env {
 		switch {
-		case name == headersVariable:
+		case name == routeenv.CustomHeaders:
 			for _, header := range credentialHeader.FindAllStringSubmatch(value, -1) {
 				add(header[1], header[2], minGuessedKeyBytes)
 			}

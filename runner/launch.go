@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"trysail.dev/trysail/internal/route/routeenv"
 )
 
 // program is Claude Code as this turn starts it.
@@ -52,7 +54,7 @@ func (r *claudeRun) arguments() []string {
 	} else {
 		args = append(args, "--session-id", claude.SessionID)
 	}
-	if r.opening.resume && r.keys[subscriptionVariable] != "" {
+	if r.opening.resume && r.keys[routeenv.OAuthToken] != "" {
 		// The session may have begun on another Provider.
 		args = append(args, "--allow-account-switch")
 	}

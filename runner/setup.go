@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"trysail.dev/trysail/internal/handoff"
+	"trysail.dev/trysail/internal/route/routeenv"
 	"trysail.dev/trysail/runner/environ"
 )
 
@@ -30,12 +31,6 @@ func (p *pod) enterCheckout(ctx context.Context, failed handoff.End) *handoff.Ou
 	return nil
 }
 
-// cloudKeys are the credentials of each cloud route, by the variable that selects it.
-var cloudKeys = map[string][]string{
-	"CLAUDE_CODE_USE_BEDROCK": {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"},
-	"CLAUDE_CODE_USE_VERTEX":  {"GOOGLE_APPLICATION_CREDENTIALS"},
-}
-
 // envWithoutCredentials is the model's environment, less the provider's credentials and the shared ones of git.
 func (p *pod) envWithoutCredentials() (environ.Env, error) {
 	client := p.git()
@@ -43,9 +38,9 @@ func (p *pod) envWithoutCredentials() (environ.Env, error) {
 	for i := range client.Spec.Credentials {
 		client.Spec.Credentials[i].Shared = false
 	}
-	for route, names := range cloudKeys {
-		if p.env[route] != "" {
-			maps.DeleteFunc(client.Env, func(name, _ string) bool { return slices.Contains(names, name) })
+	for flag, cloud := range routeenv.Clouds {
+		if p.env[flag] != "" {
+			maps.DeleteFunc(client.Env, func(name, _ string) bool { return slices.Contains(cloud.Keys, name) })
 		}
 	}
 	return client.RunEnv()

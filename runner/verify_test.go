@@ -125,3 +125,18 @@ func TestWhatVerifyDoesIsUndone(t *testing.T) {
 		})
 	}
 }
+
+func TestVerifyLacksTheKeysOfTheRoutesCloudAlone(t *testing.T) {
+	for flag, c := range map[string]struct{ hidden, kept string }{
+		"CLAUDE_CODE_USE_MANTLE":  {"AWS_SECRET_ACCESS_KEY", "AZURE_CLIENT_SECRET"},
+		"CLAUDE_CODE_USE_FOUNDRY": {"AZURE_CLIENT_SECRET", "AWS_SECRET_ACCESS_KEY"},
+	} {
+		t.Run(flag, func(t *testing.T) {
+			p := newGitPod(t)
+			p.expect(handoff.CheckoutCommand, handoff.Succeeded)
+			p.env[flag], p.env[c.hidden], p.env[c.kept] = "1", "made-up", "made-up"
+			p.spec.Verify.Command = `[ -z "$` + c.hidden + `" ]; [ -n "$` + c.kept + `" ]`
+			p.work("true", handoff.Succeeded)
+		})
+	}
+}

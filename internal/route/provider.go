@@ -86,7 +86,7 @@ func (s *Setting) setHeaders(headers []v1alpha1.Header) {
 	for i, header := range headers {
 		value := escape(header.Value)
 		if header.Secret != nil {
-			name := fmt.Sprintf("PROVIDER_HEADER_%d", i)
+			name := fmt.Sprint(routeenv.HeaderPrefix, i)
 			s.setSecret(name, header.Secret)
 			value = "$(" + name + ")"
 		}

@@ -8,11 +8,11 @@ import (
 // The variables that this package both sets and reads.
 const (
 	baseURL       = "ANTHROPIC_BASE_URL"
-	customHeaders = "ANTHROPIC_CUSTOM_HEADERS"
+	customHeaders = routeenv.CustomHeaders
 
-	apiKey       = "ANTHROPIC_API_KEY"
+	apiKey       = routeenv.APIKey
 	authToken    = "ANTHROPIC_AUTH_TOKEN"
-	oauthToken   = "CLAUDE_CODE_OAUTH_TOKEN"
+	oauthToken   = routeenv.OAuthToken
 	bedrockToken = "AWS_BEARER_TOKEN_BEDROCK"
 
 	awsRegion          = "AWS_REGION"

@@ -16,6 +16,15 @@ const (
 	UseFoundry = "CLAUDE_CODE_USE_FOUNDRY"
 )
 
+// The credentials that both the manager and the runner treat specially.
+const (
+	APIKey        = "ANTHROPIC_API_KEY"
+	OAuthToken    = "CLAUDE_CODE_OAUTH_TOKEN"
+	CustomHeaders = "ANTHROPIC_CUSTOM_HEADERS"
+	// HeaderPrefix starts the variables from which the kubelet builds CustomHeaders.
+	HeaderPrefix = "PROVIDER_HEADER_"
+)
+
 // Flags choose an endpoint. Claude Code has more of them than there are routes.
 var Flags = []string{
 	UseBedrock, UseMantle, UseVertex, UseFoundry,
@@ -29,14 +38,18 @@ var Proxies = []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"}
 type Variables struct {
 	// Endpoints name those that say where requests go.
 	Endpoints []string
-	// specific are patterns for the credentials and model ids that are right on one route only.
+	// Keys name those that hold a credential, or the path of one.
+	Keys []string
+	// specific are patterns for the other settings, such as model ids, that are right on one route only.
 	specific []string
 	// related are patterns for all else, which may be meant for any route.
 	related []string
 }
 
 // IsSpecific reports whether a variable's value is right on one route only.
-func (v Variables) IsSpecific(name string) bool { return matches(v.specific, name) }
+func (v Variables) IsSpecific(name string) bool {
+	return slices.Contains(v.Keys, name) || matches(v.specific, name)
+}
 
 // Has reports whether a variable is in the set at all.
 func (v Variables) Has(name string) bool {
@@ -58,8 +71,11 @@ var commonEndpoints = slices.Concat(Flags, []string{
 // Common are Claude Code's own, whatever the route.
 var Common = Variables{
 	Endpoints: commonEndpoints,
+	Keys: []string{
+		APIKey, OAuthToken, CustomHeaders, "ANTHROPIC_AUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK",
+		"ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN", "ANTHROPIC_AWS_API_KEY",
+	},
 	specific: slices.Concat(commonEndpoints, []string{
-		"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS", "AWS_BEARER_TOKEN_BEDROCK",
 		"CLAUDE_CODE_OAUTH_*", "CLAUDE_CODE_API_KEY_FILE_DESCRIPTOR", "CLAUDE_CODE_SKIP_*_AUTH",
 		"ANTHROPIC_PROFILE", "ANTHROPIC_ORGANIZATION_ID", "ANTHROPIC_WORKSPACE_ID",
 		"ANTHROPIC_FEDERATION_RULE_ID", "ANTHROPIC_SERVICE_ACCOUNT_ID", "ANTHROPIC_IDENTITY_TOKEN*",
@@ -78,16 +94,19 @@ var Common = Variables{
 var (
 	AWS = Variables{
 		Endpoints: []string{"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME"},
-		specific:  []string{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_PROFILE"},
+		Keys:      []string{"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"},
+		specific:  []string{"AWS_PROFILE"},
 		related:   []string{"AWS_*"},
 	}
 	Google = Variables{
 		Endpoints: []string{"CLOUD_ML_REGION", "ANTHROPIC_VERTEX_PROJECT_ID"},
-		specific:  []string{"GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT"},
+		Keys:      []string{"GOOGLE_APPLICATION_CREDENTIALS"},
+		specific:  []string{"GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT"},
 		related:   []string{"GOOGLE_*", "GCLOUD_*", "GCE_*", "CLOUDSDK_*", "CLOUD_ML_*", "VERTEX_*"},
 	}
 	Azure = Variables{
-		specific: []string{"AZURE_CLIENT_ID", "AZURE_TENANT_ID", "AZURE_CLIENT_SECRET", "AZURE_CLIENT_CERTIFICATE_PATH", "AZURE_CLIENT_CERTIFICATE_PASSWORD"},
+		Keys:     []string{"AZURE_CLIENT_SECRET", "AZURE_CLIENT_CERTIFICATE_PATH", "AZURE_CLIENT_CERTIFICATE_PASSWORD"},
+		specific: []string{"AZURE_CLIENT_ID", "AZURE_TENANT_ID"},
 		related:  []string{"AZURE_*", "IDENTITY_*", "MSI_*"},
 	}
 )
