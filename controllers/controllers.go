@@ -12,7 +12,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"trysail.dev/trysail/api/v1alpha1"
 	"trysail.dev/trysail/controllers/admission"
@@ -61,21 +60,11 @@ func NewManager(restConfig *rest.Config, options ctrl.Options, config Config) (c
 	}
 	// The cache is filled only after the election. A standby's could lag behind the last leader's writes,
 	// as after a restart of the API server, and a pod that it lacked would be taken for deleted.
-	return mgr, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		// A stopping manager holds the lock that adding a controller needs, so it must not wait for lead.
-		started := make(chan error, 1)
-		go func() { started <- lead(ctx, mgr, config, prices) }()
-		select {
-		case err := <-started:
-			return err
-		case <-ctx.Done():
-			return nil
-		}
-	}))
+	return mgr, mgr.Add(onceElected(mgr, func(ctx context.Context, mgr ctrl.Manager) error { return addControllers(ctx, mgr, config, prices) }))
 }
 
-// lead starts the cache and the controllers.
-func lead(ctx context.Context, mgr ctrl.Manager, config Config, prices *pricing.Table) error {
+// addControllers also fills the cache, since it adds indexes.
+func addControllers(ctx context.Context, mgr ctrl.Manager, config Config, prices *pricing.Table) error {
 	if err := watch.AddIndexes(ctx, mgr.GetFieldIndexer()); err != nil {
 		return err
 	}
