@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -43,6 +44,8 @@ type Reconciler struct {
 	Prices *pricing.Table
 
 	profiles *store.Store[v1alpha1.AgentProfile, *v1alpha1.AgentProfile]
+	// released holds the version at which each pod lost its finalizer, by UID. The cache may still show that one.
+	released *cache.Expiring
 }
 
 // SetupWithManager starts the controller.
@@ -51,6 +54,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		return err
 	}
 	r.profiles = store.New(r.Client, &v1alpha1.AgentProfileList{}, func(profile *v1alpha1.AgentProfile) any { return profile.Status })
+	r.released = cache.NewExpiringWithClock(r.Clock)
 	specChanged := builder.WithPredicates(predicate.GenerationChangedPredicate{})
 	nearbyProfiles := handler.EnqueueRequestsFromMapFunc(func(ctx context.Context, changed client.Object) []ctrl.Request {
 		profiles, err := store.List[*v1alpha1.AgentProfile](ctx, r.Client, &v1alpha1.AgentProfileList{}, client.InNamespace(changed.GetNamespace()))

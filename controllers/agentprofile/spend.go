@@ -22,6 +22,9 @@ import (
 // trackedIndex files the pods that have the finalizer by their profile.
 const trackedIndex = "trackedProfile"
 
+// maxCacheLag is how long a release is remembered. A pod that is released again costs only a write.
+const maxCacheLag = time.Minute
+
 func trackedProfile(pod client.Object) []string {
 	if !slices.Contains(pod.GetFinalizers(), v1alpha1.SpendFinalizer) {
 		return nil
@@ -64,12 +67,16 @@ func runOf(pod *corev1.Pod, task *v1alpha1.Task) *v1alpha1.Run {
 func (r *Reconciler) release(ctx context.Context, pods []*corev1.Pod, runs []policy.TrackedRun, spend *v1alpha1.ProfileSpend) error {
 	var counted []*corev1.Pod
 	for i, run := range runs {
-		if run.IsIn(spend) {
+		if releasedAt, _ := r.released.Get(run.PodUID); releasedAt != pods[i].ResourceVersion && run.IsIn(spend) {
 			counted = append(counted, pods[i])
 		}
 	}
 	return store.InParallel(counted, func(pod *corev1.Pod) error {
 		patch := fmt.Appendf(nil, `{"metadata":{"uid":%q,"$deleteFromPrimitiveList/finalizers":[%q]}}`, pod.UID, v1alpha1.SpendFinalizer)
-		return client.IgnoreNotFound(r.Client.Patch(ctx, pod.DeepCopy(), client.RawPatch(types.StrategicMergePatchType, patch)))
+		err := client.IgnoreNotFound(r.Client.Patch(ctx, pod.DeepCopy(), client.RawPatch(types.StrategicMergePatchType, patch)))
+		if err == nil {
+			r.released.Set(pod.UID, pod.ResourceVersion, maxCacheLag)
+		}
+		return err
 	})
 }
