@@ -29,7 +29,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.Task{}).
-		Owns(&corev1.Pod{}).
+		Watches(&corev1.Pod{}, podHandler(r.Clock)).
 		Watches(&corev1.PersistentVolumeClaim{}, handler.EnqueueRequestsFromMapFunc(taskOfClaim), builder.WithPredicates(claimChanged)).
 		Watches(&v1alpha1.Task{}, r.tasksBy(watch.TaskDependency), builder.WithPredicates(stateChanged)).
 		Watches(&v1alpha1.AgentProfile{}, r.tasksBy(watch.TaskProfile), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
