@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"syscall"
 	"time"
 
@@ -27,7 +28,7 @@ var (
 	smallCount  = flag.Int("small", 1000, "the number of Jobs, and of Tasks in the small run and in the TaskSet")
 	largeCount  = flag.Int("large", 10000, "the number of Tasks in the large run, and of those that wait")
 	idleFor     = flag.Duration("idle", 30*time.Second, "how long to observe the waiting Tasks")
-	timeout     = flag.Duration("timeout", 20*time.Minute, "when to give up")
+	timeout     = flag.Duration("timeout", 30*time.Minute, "when to give up")
 	profileDir  = flag.String("profiles", "", "a directory for CPU profiles of the manager and the API server in the large run")
 	include     = flag.String("include", "", "another benchmark's results, to report with these")
 )
@@ -37,7 +38,7 @@ type results struct {
 	stockJobs, liftedJobs batch
 	small, large, paced   batch
 	firstTask, laterTask  time.Duration
-	set, setsTasks        time.Duration
+	set, setsTasks        []time.Duration
 	waiting               idleness
 }
 
@@ -74,7 +75,8 @@ func run() error {
 // measure runs one thing at a time, but for the stock Job controller: it spends minutes waiting on its own
 // rate limit. The little CPU that it takes meanwhile counts against Trysail, never against the faster peer.
 func (r *results) measure(ctx context.Context) error {
-	for _, alone := range []scenario{r.runLiftedJobs, r.runSmall, r.runSetsTasks, r.runSet} {
+	setAndPeer := slices.Repeat([]scenario{r.runSetsTasks, r.runSet}, setRuns)
+	for _, alone := range append([]scenario{r.runLiftedJobs, r.runSmall}, setAndPeer...) {
 		if err := onNewCluster(ctx, alone); err != nil {
 			return err
 		}
