@@ -32,12 +32,13 @@ manifests: ## Generate the CRDs and the manager's role.
 
 .PHONY: test
 test: tools-envtest tools-claude tools-typescript-sdk tools-git-lfs tools-helm tools-promtool ## Run the unit and envtest suites. Needs no root.
-	@# The longest suite starts first, and a third runs while the others wait for their servers.
-	go test -timeout 20m -p 3 ./runner ./...
+	@# The longest suites start first, and mostly wait for their servers. GOGC spares those servers much of their CPU.
+	GOGC=400 go test -timeout 20m -p 4 ./runner ./controllers ./test/install ./...
 
 .PHONY: test-race
 test-race: tools-envtest tools-claude tools-typescript-sdk tools-git-lfs ## Run the programs' suites under the race detector. Needs a C compiler.
-	CGO_ENABLED=1 go test -race -timeout 20m ./agent/... ./cli/... ./controllers/... ./gateway/... ./runner/... ./forge/... ./internal/...
+	@# Through GOFLAGS, so that the programs which the suites build are checked too.
+	CGO_ENABLED=1 GOFLAGS="-race $$(go env GOFLAGS)" go test -timeout 20m ./agent/... ./cli/... ./controllers/... ./gateway/... ./runner/... ./forge/... ./internal/...
 
 # The cache holds absolute paths, so one that is shared reports files of other checkouts.
 .PHONY: lint

@@ -54,7 +54,7 @@ var _ = Describe("A standby manager", func() {
 		options := ctrl.Options{LeaderElection: true, LeaderElectionNamespace: lease.Namespace, LeaderElectionID: lease.Name}
 		options.Metrics.BindAddress, options.Controller.SkipNameValidation = "0", new(true)
 		mgr, err := controllers.NewManager(config, options, controllers.Config{
-			Image: "trysail", Namespaces: []string{"standby"}, SystemNamespace: systemNamespace, Clock: clock,
+			Image: "trysail", Namespaces: []string{"standby"}, SystemNamespace: systemNamespace, Clock: realTickers{clock},
 		})
 		Expect(err).NotTo(HaveOccurred())
 		running, stop := context.WithCancel(ctx)

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+	k8sclock "k8s.io/utils/clock"
 	clocktesting "k8s.io/utils/clock/testing"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -37,6 +38,13 @@ var (
 	// managerCache belongs to the manager that was started last.
 	managerCache client.Reader
 )
+
+// realTickers keeps the work queues' tickers off the fake clock, which never drops one and walks each through every tick of a jump.
+type realTickers struct{ *clocktesting.FakeClock }
+
+func (realTickers) NewTicker(period time.Duration) k8sclock.Ticker {
+	return k8sclock.RealClock{}.NewTicker(period)
+}
 
 func TestControllers(t *testing.T) {
 	RegisterFailHandler(Fail)
@@ -84,7 +92,7 @@ func startManagerWith(webhook notify.Webhook, namespaces ...string) (stop func()
 	running, cancel := context.WithCancel(ctx)
 	options := ctrl.Options{Logger: reconciles.logger(), Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)}}
 	mgr, err := controllers.NewManager(asManager, options, controllers.Config{
-		Image: "trysail", Namespaces: namespaces, SystemNamespace: systemNamespace, Webhook: webhook, Clock: clock,
+		Image: "trysail", Namespaces: namespaces, SystemNamespace: systemNamespace, Webhook: webhook, Clock: realTickers{clock},
 	})
 	Expect(err).NotTo(HaveOccurred())
 

@@ -17,27 +17,12 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"trysail.dev/trysail/forge"
 	"trysail.dev/trysail/internal/handoff"
 	"trysail.dev/trysail/runner"
 	"trysail.dev/trysail/runner/environ"
 	"trysail.dev/trysail/test/claudecode"
 	"trysail.dev/trysail/test/fakeprovider"
 )
-
-// The test binary is also the runner and its forge program, so that signals, exit codes and reaping are real.
-func TestMain(m *testing.M) {
-	if filepath.Base(os.Args[0]) == filepath.Base(handoff.ForgePath) {
-		if err := forge.Main(context.Background(), os.Stdin, os.Stdout); err != nil {
-			panic(err)
-		}
-		return
-	}
-	if os.Getenv(runner.RootVariable) != "" {
-		os.Exit(runner.Main(os.Args[1:]))
-	}
-	claudecode.Main(m, fakeprovider.Hosts()...)
-}
 
 const (
 	sessionID = "3f0c1d52-7b1e-4c5a-9d44-0a6b8e2f1c77"
@@ -137,11 +122,9 @@ func (p *pod) start(args ...string) *container {
 	p.write(handoff.SpecPath, string(spec))
 	p.write(handoff.PromptPath, p.prompt)
 
-	self, err := os.Executable()
-	p.Expect(err).NotTo(HaveOccurred())
 	ctx, cancel := context.WithTimeout(p.t.Context(), patience)
 	p.t.Cleanup(cancel)
-	argv := slices.Concat(p.wrapper, []string{self}, args)
+	argv := slices.Concat(p.wrapper, []string{filepath.Join(programDir, "runner")}, args)
 	c := &container{pod: p, cmd: exec.CommandContext(ctx, argv[0], argv[1:]...), output: &bytes.Buffer{}}
 	c.cmd.Env, c.cmd.Stdout, c.cmd.Stderr = p.env.List(), c.output, c.output
 	c.cmd.SysProcAttr = p.attributes

@@ -38,12 +38,8 @@ func (p *gitPod) onGitHub() *fakeforge.Server {
 	p.spec.Git.Credentials[0].URLPrefix, p.spec.Git.Credentials[0].Forge = server.URL, "GitHub"
 	p.spec.PullRequest = &handoff.PullRequest{Cost: "$0.06"}
 
-	self, err := os.Executable()
-	p.Expect(err).NotTo(HaveOccurred())
 	p.Expect(os.MkdirAll(p.path(filepath.Dir(handoff.ForgePath)), 0o755)).To(Succeed())
-	program, err := os.ReadFile(self)
-	p.Expect(err).NotTo(HaveOccurred())
-	p.write(handoff.ForgePath, string(program))
+	p.Expect(os.Symlink(filepath.Join(programDir, "forge"), p.path(handoff.ForgePath))).To(Succeed())
 	return api
 }
 

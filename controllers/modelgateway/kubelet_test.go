@@ -28,7 +28,7 @@ func runPod(ctx context.Context, namespace, name string) string {
 		Expect(os.WriteFile(filepath.Join(volume, path), []byte(content), 0o600)).To(Succeed())
 	}
 	program := filepath.Join(GinkgoT().TempDir(), "gateway")
-	Expect(exec.CommandContext(ctx, "go", "build", "-o", program, "../../cmd/gateway").CombinedOutput()).Error().NotTo(HaveOccurred())
+	Expect(exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s", "-o", program, "../../cmd/gateway").CombinedOutput()).Error().NotTo(HaveOccurred())
 
 	container := pod.Spec.Containers[0]
 	local := strings.NewReplacer(container.VolumeMounts[0].MountPath, volume,

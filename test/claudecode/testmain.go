@@ -1,9 +1,6 @@
 package claudecode
 
-import (
-	"os"
-	"testing"
-)
+import "os"
 
 var (
 	mainRan bool
@@ -15,7 +12,7 @@ var (
 // and exits. There they may listen on any port, and the given host names resolve
 // to 127.0.0.1. Without root it uses a user namespace, in which the tests appear
 // to be root. Where neither works the tests run in place, and Path skips or fails them.
-func Main(m *testing.M, loopbackHosts ...string) {
+func Main(m interface{ Run() int }, loopbackHosts ...string) {
 	mainRan = true
 	notIsolated = isolate(loopbackHosts)
 	os.Exit(m.Run())

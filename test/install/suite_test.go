@@ -28,6 +28,7 @@ func TestInstall(t *testing.T) {
 	RegisterFailHandler(Fail)
 	log.SetLogger(GinkgoLogr)
 	SetDefaultEventuallyTimeout(time.Minute)
+	SetDefaultEventuallyPollingInterval(200 * time.Millisecond)
 	RunSpecs(t, "install")
 }
 
@@ -62,10 +63,8 @@ func startCluster() *testenv.Env {
 
 // startEmptyCluster starts one that has never heard of Trysail.
 func startEmptyCluster() *testenv.Env {
-	env := startCluster()
-	// A CRD that is deleted before its watch cache is ready stays Terminating for minutes. An unpaged list waits for that cache.
-	Eventually(env.Kubectl).WithArguments("get", "trysail", "--all-namespaces", "--chunk-size=0").Should(BeEmpty())
-	must(env.Kubectl("delete", "crd", "--all", "--timeout=2m"))
+	env := must(testenv.StartEmpty())
+	DeferCleanup(env.Stop)
 	return env
 }
 

@@ -40,7 +40,18 @@ type Env struct {
 
 // Start starts a control plane. The caller must Stop it.
 func Start() (*Env, error) {
-	plane, err := newControlPlane()
+	root, err := tools.RepoRoot()
+	if err != nil {
+		return nil, err
+	}
+	return startWith(filepath.Join(root, "config", "crd", "bases"))
+}
+
+// StartEmpty starts one that has never heard of Trysail.
+func StartEmpty() (*Env, error) { return startWith() }
+
+func startWith(crdDirs ...string) (*Env, error) {
+	plane, err := newControlPlane(crdDirs)
 	if err != nil {
 		return nil, err
 	}
@@ -55,16 +66,15 @@ func Start() (*Env, error) {
 	return env, nil
 }
 
-func newControlPlane() (*envtest.Environment, error) {
-	root, rootErr := tools.RepoRoot()
+func newControlPlane(crdDirs []string) (*envtest.Environment, error) {
 	apiserver, apiserverErr := tools.Path("kube-apiserver")
 	etcd, etcdErr := tools.Path("etcd")
 	kubectl, kubectlErr := tools.Path("kubectl")
-	if err := cmp.Or(rootErr, apiserverErr, etcdErr, kubectlErr); err != nil {
+	if err := cmp.Or(apiserverErr, etcdErr, kubectlErr); err != nil {
 		return nil, err
 	}
 	plane := &envtest.Environment{
-		CRDDirectoryPaths:     []string{filepath.Join(root, "config", "crd", "bases")},
+		CRDDirectoryPaths:     crdDirs,
 		ErrorIfCRDPathMissing: true,
 		// Never the user's own cluster, whatever USE_EXISTING_CLUSTER says.
 		UseExistingCluster:       new(false),
