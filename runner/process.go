@@ -25,6 +25,9 @@ const (
 	termGrace = 2 * time.Second
 	// killGrace is how long output is still read after SIGKILL, from a process that has left the group.
 	killGrace = 500 * time.Millisecond
+	// drainLimit bounds the reading of what is left, in case that process never stops printing.
+	// A pod that is being stopped must still have time to write its outcome.
+	drainLimit = 4 * time.Second
 )
 
 // program is something to run, and who watches it.
@@ -93,8 +96,8 @@ func (p program) supervise(ctx context.Context) (exit, error) {
 		}
 	}
 	// Always SIGTERM: on SIGINT Claude Code exits 0, as if it had finished.
-	child.end(syscall.SIGTERM, termGrace)
-	child.end(syscall.SIGKILL, killGrace)
+	child.end(syscall.SIGTERM, termGrace, termGrace)
+	child.end(syscall.SIGKILL, killGrace, drainLimit)
 	if child.exited != nil {
 		child.exit.status = syscall.WaitStatus(syscall.SIGKILL)
 	}
@@ -191,16 +194,20 @@ func (c *process) signal(signal syscall.Signal) { _ = syscall.Kill(-c.pid, signa
 
 // end signals the group, and waits for the program to exit and for its output to close. Under a
 // launcher, the output is what shows that Claude Code has finished writing its transcript.
-func (c *process) end(signal syscall.Signal, grace time.Duration) {
+// Time spent on lines lengthens the grace, up to limit, so that a slow runner does not lose the last of them.
+func (c *process) end(signal syscall.Signal, grace, limit time.Duration) {
 	c.signal(signal)
-	timeout := time.After(grace)
+	signalled, timeout := time.Now(), time.NewTimer(grace)
 	for c.exited != nil || c.output != nil {
 		select {
 		case handle, open := <-c.output:
+			received := time.Now()
 			c.handle(handle, open)
+			grace = min(grace+time.Since(received), limit)
+			timeout.Reset(grace - time.Since(signalled))
 		case c.exit.status = <-c.exited:
 			c.exited = nil
-		case <-timeout:
+		case <-timeout.C:
 			return
 		}
 	}
