@@ -32,7 +32,7 @@ manifests: ## Generate the CRDs and the manager's role.
 
 .PHONY: test
 test: tools-envtest tools-claude tools-typescript-sdk tools-git-lfs tools-helm tools-promtool ## Run the unit and envtest suites. Needs no root.
-	@# The longest suites start first, and mostly wait for their servers. GOGC spares those servers much of their CPU.
+	@# The longest suites start first, and mostly wait for their servers. GOGC trades memory for fewer collections.
 	GOGC=400 go test -timeout 20m -p 4 ./runner ./controllers ./test/install ./...
 
 .PHONY: test-race
