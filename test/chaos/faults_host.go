@@ -148,10 +148,11 @@ func (s *suite) partition(ctx context.Context, f fault) (string, error) {
 }
 
 // declareEnded notes that pods count as live until now and no longer, whatever the API server shows.
+// It leaves out those already force-deleted: if their node was Ready then, their Tasks have rightly gone on.
 func (s *suite) declareEnded(pods []*corev1.Pod) {
 	s.locked(func() {
 		for _, pod := range pods {
-			if _, declared := s.exemptions.livedUntil[pod.UID]; !declared {
+			if _, declared := s.exemptions.livedUntil[pod.UID]; !declared && !podspec.IsGone(pod) {
 				s.exemptions.livedUntil[pod.UID] = time.Now()
 			}
 		}

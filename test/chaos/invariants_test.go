@@ -29,6 +29,10 @@ func TestInvariantsAllow(t *testing.T) {
 			s.requests[3].Retry = true
 		},
 		"a force-deleted pod that has a finalizer": func(s *fixture) { s.deleteFirstPod(0) },
+		"a pod that was force-deleted before its node was lost": func(s *fixture) {
+			s.deleteFirstPod(0)
+			(&suite{exemptions: s.exemptions}).declareEnded(s.pods[0].written)
+		},
 		"two follow-ups": func(s *fixture) { s.followUp("a", "b") },
 		"a follow-up that comes again with the prompt, after a gap": func(s *fixture) { s.repeatOnLimitedVolume("work", "a") },
 		"a follow-up that the manager has yet to see": func(s *fixture) {
